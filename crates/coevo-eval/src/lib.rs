@@ -1,0 +1,1 @@
+//! Metrics, labels from structures, confidence intervals and splits for contact and site prediction.

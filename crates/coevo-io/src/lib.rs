@@ -1,0 +1,1 @@
+//! Sequences, alignments, structures and contact files, to and from byte streams.

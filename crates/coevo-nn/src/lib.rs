@@ -1,0 +1,1 @@
+//! Tensor back ends, layers, gradients and optimisers for coevo's networks.

@@ -1,0 +1,72 @@
+//! The command line: one module for each command.
+
+mod batch;
+mod ccmpred;
+mod dca;
+mod eval;
+mod inspect;
+mod mutate;
+mod plmc;
+mod progress;
+
+use std::env;
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+/// Couplings, contacts and interaction sites of proteins.
+#[derive(Parser)]
+#[command(name = "coevo", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Threads to use [default: all that this process may use]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Print nothing but errors and results
+    #[arg(long, short, global = true)]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Dca(dca::Args),
+    Mutate(mutate::Args),
+    Eval(eval::Args),
+    Inspect(inspect::Args),
+    /// Run as plmc, with its flags and files
+    Plmc,
+    /// Run as CCMpred, with its flags and files
+    Ccmpred,
+}
+
+pub fn run() -> Result<ExitCode> {
+    // plmc's and CCMpred's flags follow their own grammars, so they never reach clap. A link named
+    // after either program stands for `coevo <that name>`.
+    let words: Vec<OsString> = env::args_os().collect();
+    for (at, word) in words.iter().enumerate().take(2) {
+        let name = if at == 0 { Path::new(word).file_stem() } else { Some(word.as_os_str()) };
+        match name.and_then(|name| name.to_str()) {
+            Some("plmc") => return plmc::run(&words[at + 1..]),
+            Some("ccmpred") => return ccmpred::run(&words[at + 1..]),
+            _ => {}
+        }
+    }
+
+    let cli = Cli::parse_from(words);
+    if let Some(threads) = cli.threads {
+        rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global()?;
+    }
+    let console = progress::Console::new(cli.quiet);
+    match cli.command {
+        Command::Dca(args) => dca::run(args, &console),
+        Command::Mutate(args) => mutate::run(args, &console),
+        Command::Eval(args) => eval::run(args, &console),
+        Command::Inspect(args) => inspect::run(args, &console),
+        Command::Plmc | Command::Ccmpred => anyhow::bail!("`plmc` or `ccmpred` must come first"),
+    }
+}

@@ -1,0 +1,1 @@
+//! Fast pseudo-likelihood direct coupling analysis: Potts models from sequence alignments.
