@@ -1,3 +1,22 @@
-//! Development chores.
+//! Development chores: `cargo xtask --help`.
 
-fn main() {}
+mod bench;
+mod ci;
+mod shell;
+
+use anyhow::Result;
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    Ci(ci::Args),
+    Bench(bench::Args),
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Ci(args) => ci::run(&args),
+        Task::Bench(args) => bench::run(args),
+    }
+}

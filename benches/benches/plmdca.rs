@@ -1,0 +1,3 @@
+//! Benchmarks of plmDCA.
+
+fn main() {}

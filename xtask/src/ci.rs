@@ -1,0 +1,25 @@
+//! Every check that a change must pass.
+
+use anyhow::Result;
+
+use crate::shell::{command, run as run_command};
+
+/// Run the formatters, linters and tests
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also run the checks that need ../shared, the network, OpenBLAS or Python
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let check = |line| run_command(command(line).env("RUSTDOCFLAGS", "-D warnings"));
+    check("cargo fmt --all --check")?;
+    check("cargo clippy --workspace --all-targets -- -D warnings")?;
+    check("cargo doc --workspace --no-deps")?;
+    check("cargo test")?;
+    if args.all {
+        check("cargo test --tests -- --ignored")?;
+    }
+    Ok(())
+}
