@@ -1,1 +1,43 @@
-//! Writing results.
+//! Writing results: a folder for each protein, in which no file is ever seen half-written.
+
+mod atomic;
+mod files;
+mod folder;
+mod names;
+pub mod summary;
+mod tables;
+
+pub use atomic::{AtomicFile, write_atomically};
+pub use folder::Folder;
+pub use names::{Folders, folder_name};
+pub use summary::Provenance;
+
+/// The names of the files in a protein's folder.
+pub mod file {
+    /// Ranked pairs with their scores and probabilities.
+    pub const COUPLINGS_TSV: &str = "couplings.tsv";
+    /// Those of them that join two chains of a paired alignment.
+    pub const INTERCHAIN_TSV: &str = "couplings_interchain.tsv";
+    /// The L×L coupling scores.
+    pub const COUPLINGS: &str = "couplings.npy";
+    /// Contacts in CASP's format.
+    pub const CONTACTS_RR: &str = "contacts.rr";
+    /// The L×L probabilities of contact.
+    pub const CONTACTS: &str = "contacts.npy";
+    /// The L×L×37 distance distributions.
+    pub const DISTOGRAM: &str = "distogram.npz";
+    /// The L×L expected distances.
+    pub const DISTANCES: &str = "distances.npy";
+    /// The L×L probabilities of contact between two copies of the chain.
+    pub const HOMODIMER: &str = "homodimer.npy";
+    /// One row for each residue.
+    pub const SITES: &str = "sites.tsv";
+    /// The L×width embedding.
+    pub const EMBEDDING: &str = "embedding.npy";
+    /// Inputs, versions, settings and diagnostics.
+    pub const SUMMARY: &str = "summary.json";
+    /// The picture of it all.
+    pub const REPORT: &str = "report.html";
+    /// The list of proteins, beside their folders.
+    pub const INDEX: &str = "index.html";
+}
