@@ -42,6 +42,36 @@ pub fn resolved(cb: &[Option<Point>]) -> usize {
     cb.iter().flatten().count()
 }
 
+/// The pairs of residues, one from each chain, that have heavy atoms within 8 Å of each other.
+/// A chain is the heavy atoms of each of its residues.
+pub fn touching(first: &[Vec<Point>], second: &[Vec<Point>]) -> Vec<[usize; 2]> {
+    // A sphere around each resolved residue rules out nearly all pairs with one distance.
+    let spheres = |chain: &[Vec<Point>]| -> Vec<(usize, Point, f32)> {
+        let sphere = |(index, atoms): (usize, &Vec<Point>)| {
+            let centre = *atoms.get(atoms.len() / 2)?;
+            Some((
+                index,
+                centre,
+                atoms.iter().map(|&atom| distance(atom, centre)).fold(0.0, f32::max),
+            ))
+        };
+        chain.iter().enumerate().filter_map(sphere).collect()
+    };
+    let others = spheres(second);
+    let mut pairs = Vec::new();
+    for (i, centre, radius) in spheres(first) {
+        for &(j, other, other_radius) in &others {
+            let is_near = |&a: &Point| second[j].iter().any(|&b| distance(a, b) < CONTACT_DISTANCE);
+            if distance(centre, other) < radius + other_radius + CONTACT_DISTANCE
+                && first[i].iter().any(is_near)
+            {
+                pairs.push([i, j]);
+            }
+        }
+    }
+    pairs
+}
+
 /// How far apart two residues are in the sequence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Range {
@@ -194,6 +224,14 @@ mod tests {
     fn a_short_chain_has_no_long_range() {
         let scores = Array2::zeros((10, 10));
         assert_eq!(precision(scores.view(), &hairpin()[..10], Range::Long, 1), None);
+    }
+
+    #[test]
+    fn any_two_atoms_make_residues_touch() {
+        let along = |places: &[f32]| places.iter().map(|&x| [x, 0.0, 0.0]).collect::<Vec<_>>();
+        let (first, second) =
+            ([along(&[]), along(&[5.0, 0.0])], [along(&[13.5]), along(&[12.5, 20.0])]);
+        assert_eq!(touching(&first, &second), [[1, 1]]);
     }
 
     #[test]

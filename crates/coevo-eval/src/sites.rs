@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-/// How calls and labels agree. Counts are fractions where a tie was shared out.
+/// How calls and labels agree. Counts are floats, as the ratios made of them are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Confusion {
     /// Sites that were called.
@@ -33,6 +33,16 @@ impl Confusion {
             } += 1.0;
         }
         counts
+    }
+
+    /// Calls `times` residues that were not called so far.
+    fn call(&mut self, is_site: bool, times: f64) {
+        let (to, from) = match is_site {
+            true => (&mut self.true_positives, &mut self.false_negatives),
+            false => (&mut self.false_positives, &mut self.true_negatives),
+        };
+        *to += times;
+        *from -= times;
     }
 
     /// Adds `times` copies of another count.
@@ -85,8 +95,8 @@ pub struct Metrics {
     pub average_precision: f64,
     /// The same area by the trapezoid rule, as some papers give it.
     pub auprc_trapezoid: f64,
-    /// The outcome of calling as many residues as there are sites. Residues that tie for the last
-    /// places share them equally.
+    /// The outcome of calling as many residues as there are sites. Of residues that tie for the last
+    /// places, those that were given first are called.
     pub at_top_p: Confusion,
 }
 
@@ -125,7 +135,7 @@ impl Ranking {
             let sites = labels.iter().filter(|&&is_site| is_site).count();
             totals.push((sites as f64, (labels.len() - sites) as f64));
         }
-        residues.sort_unstable_by(|a, b| b.score.total_cmp(&a.score));
+        residues.sort_by(|a, b| b.score.total_cmp(&a.score));
         Self { residues, totals }
     }
 
@@ -147,16 +157,11 @@ impl Ranking {
     fn sweep(&self, copies: &[u32]) -> impl Iterator<Item = (f64, Confusion)> {
         let mut counts = self.nothing_called(copies);
         self.residues.chunk_by(|a, b| a.score == b.score).filter_map(move |tied| {
-            let (mut sites, mut others) = (0.0, 0.0);
+            let before = counts;
             for residue in tied {
-                *(if residue.is_site { &mut sites } else { &mut others }) +=
-                    f64::from(copies[residue.protein as usize]);
+                counts.call(residue.is_site, copies[residue.protein as usize].into());
             }
-            counts.true_positives += sites;
-            counts.false_negatives -= sites;
-            counts.false_positives += others;
-            counts.true_negatives -= others;
-            (sites + others > 0.0).then_some((tied[0].score, counts))
+            (counts != before).then_some((tied[0].score, counts))
         })
     }
 
@@ -169,21 +174,15 @@ impl Ranking {
     pub fn resampled(&self, copies: &[u32]) -> Metrics {
         let mut last = self.nothing_called(copies);
         let (sites, others) = (last.false_negatives, last.true_negatives);
-        let called = |counts: &Confusion| counts.true_positives + counts.false_positives;
+        let at_top_p = self.top_p(copies);
         let (mut roc, mut steps, mut trapezoids) = (0.0, 0.0, 0.0);
-        let (mut at_top_p, mut last_precision) = (last, 1.0);
+        let mut last_precision = 1.0;
         for (_, now) in self.sweep(copies) {
             let (found, precision) = (now.true_positives - last.true_positives, now.precision());
             roc +=
                 (now.false_positives - last.false_positives) * (last.true_positives + found / 2.0);
             steps += found * precision;
             trapezoids += found * (precision + last_precision) / 2.0;
-            if called(&last) < sites && sites <= called(&now) {
-                let part = (sites - called(&last)) / (called(&now) - called(&last));
-                at_top_p = Confusion::default();
-                at_top_p.add(&last, 1.0 - part);
-                at_top_p.add(&now, part);
-            }
             (last, last_precision) = (now, precision);
         }
         Metrics {
@@ -192,6 +191,20 @@ impl Ranking {
             auprc_trapezoid: trapezoids / sites,
             at_top_p,
         }
+    }
+
+    fn top_p(&self, copies: &[u32]) -> Confusion {
+        let mut counts = self.nothing_called(copies);
+        let mut places = counts.false_negatives;
+        for residue in &self.residues {
+            let taken = places.min(copies[residue.protein as usize].into());
+            counts.call(residue.is_site, taken);
+            places -= taken;
+            if places == 0.0 {
+                break;
+            }
+        }
+        counts
     }
 
     /// The outcome of calling every residue whose score is at least `threshold`.
@@ -242,7 +255,6 @@ mod tests {
             let metrics = Ranking::new([(&[score; 5][..], LABELS)]).metrics();
             assert_close(metrics.auroc, 0.5);
             assert_close(metrics.average_precision, 0.4);
-            assert_close(metrics.at_top_p.mcc(), 0.0);
         }
     }
 

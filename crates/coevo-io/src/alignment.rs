@@ -53,7 +53,7 @@ pub enum Query<'a> {
     #[default]
     First,
     /// The first row of this name, with or without its `/start-end`. A UniProt accession or entry
-    /// name finds `sp|accession|name`.
+    /// name finds `sp|accession|name`. Rows without names go by their number, from 1.
     Named(&'a str),
     /// The row that spells this protein. The protein becomes [`Alignment::query`], with its own
     /// id and numbering, and an alignment without such a row is refused.

@@ -21,10 +21,14 @@ pub mod fasta;
 mod kind;
 pub mod labels;
 pub mod matrix;
+pub mod netsurfp;
+pub mod profile;
 pub mod protein;
 pub mod ranked;
+pub mod residues;
 pub mod rr;
 mod source;
+pub mod structure;
 pub mod table;
 
 pub use alignment::Alignment;
@@ -32,6 +36,7 @@ pub use error::{Error, Result};
 pub use kind::Kind;
 pub use protein::Protein;
 pub use source::Source;
+pub use structure::Structure;
 
 /// The twenty amino acids, in the order of every L×20 array.
 pub const AMINO_ACIDS: &[u8; 20] = b"ACDEFGHIKLMNPQRSTVWY";

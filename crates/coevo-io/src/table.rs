@@ -73,7 +73,10 @@ impl Table {
     /// compared, and not their case, so `p[q3_H]` is also found once R has made it `p.q3_H.`.
     pub fn find(&self, names: &[&str]) -> Option<usize> {
         let key = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-        names.iter().find_map(|name| self.names.iter().position(|known| key(known) == key(name)))
+        names.iter().find_map(|name| {
+            let exact = self.names.iter().position(|known| known == name);
+            exact.or_else(|| self.names.iter().position(|known| key(known) == key(name)))
+        })
     }
 
     /// The columns under `names`, all of which must be there.
@@ -96,7 +99,11 @@ impl Table {
 
     /// The rows under the header.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
-        (0..self.lines.len()).map(|index| Row { table: self, index })
+        (0..self.lines.len()).map(|index| self.row(index))
+    }
+
+    pub(crate) fn row(&self, index: usize) -> Row<'_> {
+        Row { table: self, index }
     }
 }
 
@@ -129,6 +136,15 @@ impl<'a> Row<'a> {
                 .or_else(|_| text.replacen(',', ".", 1).parse())
                 .map_err(|_| self.is_not(column, "a number")),
         }
+    }
+
+    /// A cell that holds a whole number, which a spreadsheet may have written as `12.0`.
+    pub fn whole_number(self, column: usize) -> Result<i32> {
+        let number = self.number(column)?;
+        let whole = number as i32;
+        (f64::from(whole) == number)
+            .then_some(whole)
+            .ok_or_else(|| self.is_not(column, "a whole number"))
     }
 
     /// A cell that says yes or no.

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use coevo_io::alignment::Query;
-use coevo_io::{Alignment, Protein, Source};
+use coevo_io::{Alignment, Point, Protein, Source, Structure};
 
 pub use companions::Companions;
 
@@ -79,6 +79,12 @@ pub fn alignment(path: &Path, query: Query) -> Result<Alignment> {
 /// Reads the alignment of `protein`, with the protein as its query. See [`Query::Of`].
 pub fn alignment_of(path: &Path, protein: &Protein) -> Result<Alignment> {
     alignment(path, Query::Of(protein))
+}
+
+/// Cβ of each residue of `protein` in the chain of a structure that matches it best. This is what
+/// [`crate::prediction::Prediction::structure`] takes.
+pub fn structure_of(path: &Path, protein: &Protein) -> Result<Vec<Option<Point>>> {
+    read(path, |source| Ok(Structure::read(source)?.find(protein)?[0].cb()))
 }
 
 #[cfg(test)]

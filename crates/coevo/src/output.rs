@@ -4,12 +4,14 @@ mod atomic;
 mod files;
 mod folder;
 mod names;
+mod report;
 pub mod summary;
 mod tables;
 
 pub use atomic::{AtomicFile, write_atomically};
 pub use folder::Folder;
-pub use names::{Folders, folder_name};
+pub use names::{Folders, folder_name, visible_entries};
+pub use report::write_index;
 pub use summary::Provenance;
 
 /// The names of the files in a protein's folder.

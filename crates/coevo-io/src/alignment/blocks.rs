@@ -41,9 +41,13 @@ fn find_name(blocks: &[Rows], name: &str) -> Result<(usize, usize)> {
     };
     find(blocks, |rows, row| rows.names[row] == name)
         .or_else(|| find(blocks, |rows, row| is_short_for(&rows.names[row])))
+        .or_else(|| {
+            let row = name.parse::<usize>().ok()?.checked_sub(1)?;
+            blocks[0].names.get(row)?.is_empty().then_some((0, row))
+        })
         .ok_or_else(|| {
             let hint = match blocks[0].names[0].as_str() {
-                "" => "its rows have no names".to_owned(),
+                "" => format!("its rows have no names, only the numbers 1 to {}", blocks[0].len()),
                 first => format!("the first is {}", quote(first)),
             };
             Error::content(format!("no row is named {}; {hint}", quote(name)))

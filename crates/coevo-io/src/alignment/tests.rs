@@ -43,6 +43,7 @@ fn a_named_query_brings_its_columns_and_numbering() {
         assert_eq!([0, 1, 2].map(|column| alignment.number_of_column(column)), [10, 11, 14]);
     }
     assert_eq!(refusal(content, Query::Named("P")), "no row is named `P`; the first is `first`");
+    assert_eq!(rows(&read("MKVL\nMR-L\n", Query::Named("2"))), ["MKL", "MRL"]);
 }
 
 #[test]

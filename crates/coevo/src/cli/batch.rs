@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
 use coevo::input;
-use coevo::output::{Folder, Folders, Provenance};
+use coevo::output::{Folder, Folders, Provenance, file, write_index};
 use coevo::prediction::Prediction;
 use coevo_io::Protein;
 use indicatif::ProgressBar;
@@ -216,8 +216,13 @@ impl Batch<'_> {
 
     fn conclude(&self, Tally { bar, written, skipped, failed }: Tally) -> Result<ExitCode> {
         drop(bar);
+        let out = &self.options.out;
+        let is_batch = written + skipped + failed > 1 || self.options.shard.is_some();
+        if written + skipped > 0 && (is_batch || out.join(file::INDEX).exists()) {
+            write_index(out)?;
+        }
         if written + skipped > 0 || failed != 1 {
-            let mut line = format!("{written} written to {}", self.options.out.display());
+            let mut line = format!("{written} written to {}", out.display());
             for (count, what) in [(skipped, "already there"), (failed, "failed")] {
                 line.extend((count > 0).then(|| format!(", {count} {what}")));
             }
@@ -251,3 +256,6 @@ fn digest_file(path: &Path) -> io::Result<Option<String>> {
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
+
+#[cfg(test)]
+mod tests;

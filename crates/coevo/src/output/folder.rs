@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 
 use super::atomic::cannot_write;
 use super::summary::{Calls, Fit, Provenance, Run, Summary};
-use super::{file, files};
+use super::{file, files, report};
 use crate::prediction::Prediction;
 
 /// The folder `OUT/<id>/`, which need not exist yet.
@@ -98,7 +98,7 @@ impl Folder {
         self.move_in(staging, summary, earlier.as_ref())
     }
 
-    /// Stages the summary of the folder as it will be.
+    /// Stages the summary and the report of the folder as it will be.
     fn describe(
         &self,
         staging: &Path,
@@ -116,6 +116,7 @@ impl Folder {
             summary.sites = Some(Calls { threshold: sites.threshold, count });
         }
         write_summary(&staging.join(file::SUMMARY), &summary)?;
+        report::stage(staging, &self.path, &summary, prediction.structure.as_deref())?;
         Ok(summary)
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::{Folder, file};
 
@@ -17,6 +18,19 @@ pub fn folder_name(id: &str) -> String {
         name.insert(0, '_');
     }
     name
+}
+
+/// What a folder holds, sorted by name, without hidden entries such as unfinished results.
+pub fn visible_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        paths.extend(
+            (!entry.file_name().as_encoded_bytes().starts_with(b".")).then(|| entry.path()),
+        );
+    }
+    paths.sort();
+    Ok(paths)
 }
 
 /// Hands out the folders under `OUT`, never the same one twice.

@@ -1,0 +1,46 @@
+//! The PDB format, version 3.3: <https://www.wwpdb.org/documentation/file-format>.
+
+use super::builder::{Builder, Fields};
+use crate::source::words;
+use crate::{Result, Source};
+
+pub fn read(mut source: Source) -> Result<Builder> {
+    let mut builder = Builder::default();
+    let mut has_atoms = false;
+    while source.advance()? {
+        let line = source.line();
+        // Columns count from 1 and include both ends, as in the specification.
+        let columns = |first: usize, last: usize| {
+            line.get(first - 1..last.min(line.len())).unwrap_or_default().trim_ascii()
+        };
+        match columns(1, 6) {
+            b"SEQRES" => {
+                words(columns(20, 70))
+                    .for_each(|name| builder.add_deposited(columns(12, 12), name));
+            }
+            // Serial numbers above 99,999 run into the record's name.
+            record @ (b"HETATM" | [b'A', b'T', b'O', b'M', ..]) => {
+                if line.len() < 54 {
+                    return Err(source.error("the atom's coordinates are cut short"));
+                }
+                let fields = Fields {
+                    is_hetero: record == b"HETATM",
+                    name: columns(13, 16),
+                    alternative: columns(17, 17),
+                    residue: columns(18, 20),
+                    chain: columns(22, 22),
+                    number: columns(23, 26),
+                    insertion: columns(27, 27),
+                    position: [columns(31, 38), columns(39, 46), columns(47, 54)],
+                    occupancy: columns(55, 60),
+                    element: columns(77, 78),
+                };
+                builder.add_atom(&fields, &source)?;
+                has_atoms = true;
+            }
+            b"ENDMDL" | b"MODEL" if has_atoms => break,
+            _ => {}
+        }
+    }
+    Ok(builder)
+}

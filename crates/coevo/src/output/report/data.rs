@@ -1,0 +1,173 @@
+//! What the report's script draws. Its size grows with the protein's length, not with its square.
+
+use std::path::{Path, PathBuf};
+
+use coevo_eval::contacts::{distance, in_contact};
+use coevo_io::residues::ResidueTable;
+use coevo_io::{Point, matrix};
+use serde::Serialize;
+
+use crate::input;
+use crate::output::summary::Summary;
+use crate::output::{file, tables};
+
+/// Pairs closer in sequence than this touch in any fold, so tables leave them out.
+const NEAR: usize = 6;
+
+/// The best pairs of one L×L result.
+#[derive(Serialize)]
+pub struct Map {
+    pub kind: &'static str,
+    /// Indices i ≤ j and the value, best first.
+    pairs: Vec<(usize, usize, f32)>,
+    /// The value that gets the full colour.
+    full: f32,
+}
+
+impl Map {
+    /// Reads up to `per_residue` × L pairs whose value exceeds `floor`.
+    fn read(
+        kind: &'static str,
+        path: &Path,
+        length: usize,
+        floor: f32,
+        per_residue: usize,
+    ) -> Option<Self> {
+        let values = input::read(path, matrix::read)
+            .ok()
+            .filter(|values| values.dim() == (length, length))?;
+        let mut pairs = Vec::new();
+        for (i, row) in values.rows().into_iter().enumerate() {
+            let partners = row.into_iter().enumerate().skip(i + usize::from(kind != "homodimer"));
+            pairs.extend(
+                partners.filter(|&(_, &value)| value > floor).map(|(j, &value)| (i, j, value)),
+            );
+        }
+        let order = |a: &(usize, usize, f32), b: &(usize, usize, f32)| {
+            b.2.total_cmp(&a.2).then((a.0, a.1).cmp(&(b.0, b.1)))
+        };
+        if pairs.len() > per_residue * length {
+            pairs.select_nth_unstable_by(per_residue * length, order);
+            pairs.truncate(per_residue * length);
+        }
+        pairs.sort_unstable_by(order);
+        pairs.iter_mut().for_each(|pair| pair.2 = (pair.2 * 1e3).round() / 1e3);
+        Some(Self { kind, pairs, full: 1.0 })
+    }
+
+    /// The pairs that say something about the fold, best first.
+    pub fn informative(&self) -> impl Iterator<Item = &(usize, usize, f32)> {
+        self.pairs.iter().filter(|(i, j, _)| self.kind == "homodimer" || j - i >= NEAR)
+    }
+}
+
+/// The columns of `sites.tsv` that become tracks.
+#[derive(Serialize)]
+struct Sites {
+    probability: Vec<f64>,
+    called: Vec<bool>,
+    secondary: Option<String>,
+    rsa: Option<Vec<f64>>,
+}
+
+impl Sites {
+    fn read(path: &Path, length: usize) -> Option<Self> {
+        let residues = input::read(path, ResidueTable::read).ok()?;
+        let rows = residues.proteins().next().filter(|rows| rows.protein.len() == length)?;
+        let column = |names: &[&str]| residues.table.find(names);
+        Some(Self {
+            probability: rows.numbers(column(&["probability"])?).ok()?,
+            called: rows.flags(column(&["site"])?).ok()?,
+            secondary: column(&["ss3", "ss8"])
+                .map(|states| rows.rows().map(|row| row.text(states)).collect()),
+            rsa: column(&["rsa"]).and_then(|rsa| rows.numbers(rsa).ok()),
+        })
+    }
+}
+
+/// Everything that the script is given.
+#[derive(Serialize)]
+pub struct Data<'a> {
+    sequence: &'a str,
+    /// The user's number for each residue.
+    numbers: Vec<i64>,
+    /// The name and first index of each chain of a paired alignment.
+    chains: Vec<(String, usize)>,
+    couplings: Option<Map>,
+    contacts: Option<Map>,
+    homodimer: Option<Map>,
+    /// The structure's contacts.
+    truth: Option<Vec<(usize, usize)>>,
+    structure: Option<&'a [Option<Point>]>,
+    sites: Option<Sites>,
+    threshold: Option<f32>,
+    depth: Option<&'a [Option<f32>]>,
+}
+
+impl<'a> Data<'a> {
+    /// Reads the files that `locate` finds. One that was damaged since it was written is left out.
+    pub fn gather(
+        summary: &'a Summary,
+        locate: impl Fn(&str) -> Option<PathBuf>,
+        structure: Option<&'a [Option<Point>]>,
+    ) -> Self {
+        let length = summary.length;
+        let fit = summary.couplings.as_ref();
+        let chain_lengths = fit.map_or(&[][..], |fit| &fit.chain_lengths);
+        let places = tables::numbering(&summary.protein(), chain_lengths);
+        let start =
+            |chain| (tables::chain_name(chain), places.partition_point(|place| place.0 < chain));
+        let map = |kind, name, floor, per_residue| {
+            Map::read(kind, &locate(name)?, length, floor, per_residue)
+        };
+
+        let mut couplings = map("couplings", file::COUPLINGS, 0.0, 4);
+        if let Some(map) = &mut couplings {
+            // Scores have no natural scale, so the best L/5 set it.
+            map.full =
+                map.informative().take(length / 5 + 1).last().map_or(1.0, |pair| pair.2.max(1e-3));
+        }
+        let pairs = (0..length).flat_map(|i| (i + 1..length).map(move |j| (i, j)));
+        Self {
+            sequence: &summary.sequence,
+            numbers: places.iter().map(|&(_, number)| number).collect(),
+            chains: (0..chain_lengths.len()).map(start).collect(),
+            couplings,
+            contacts: map("contacts", file::CONTACTS, 0.02, 20),
+            homodimer: map("homodimer", file::HOMODIMER, 0.02, 20),
+            truth: structure
+                .map(|cb| pairs.filter(|&(i, j)| in_contact(cb, i, j) == Some(true)).collect()),
+            structure,
+            sites: locate(file::SITES).and_then(|path| Sites::read(&path, length)),
+            threshold: summary.sites.as_ref().map(|calls| calls.threshold),
+            depth: fit.map(|fit| &fit.depth[..]),
+        }
+    }
+
+    pub fn maps(&self) -> impl Iterator<Item = &Map> {
+        [&self.contacts, &self.couplings, &self.homodimer].into_iter().flatten()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.maps().next().is_none() && self.sites.is_none()
+    }
+
+    /// A residue as a biologist writes it: `K12`, or `B:K12` in a complex.
+    pub fn label(&self, index: usize) -> String {
+        let chain = self.chains.iter().rfind(|(_, start)| *start <= index);
+        let prefix = chain.map_or(String::new(), |(name, _)| format!("{name}:"));
+        format!("{prefix}{}{}", &self.sequence[index..=index], self.numbers[index])
+    }
+
+    /// The residues that are called sites.
+    pub fn called(&self) -> impl Iterator<Item = String> {
+        let calls = self.sites.iter().flat_map(|sites| sites.called.iter().enumerate());
+        calls.filter(|&(_, &called)| called).map(|(index, _)| self.label(index))
+    }
+
+    /// The distance in the structure that a pair of `map` is judged by.
+    pub fn distance(&self, map: &Map, i: usize, j: usize) -> Option<f32> {
+        let cb = self.structure.filter(|_| map.kind != "homodimer")?;
+        Some(distance(cb[i]?, cb[j]?))
+    }
+}
