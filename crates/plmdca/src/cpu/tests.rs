@@ -1,0 +1,95 @@
+//! The tiled objective against its definition.
+
+use ndarray::{Array1, Axis};
+use proptest::prelude::*;
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
+
+use super::*;
+use crate::{FieldGauge, Gaps, Penalties, Weighting, testing};
+
+/// The objective, loop by loop and in double precision.
+fn plain_objective(model: &Model, alignment: &Alignment, weights: &[f64], of: &Objective) -> f64 {
+    let mut fields = model.fields().mapv(f64::from);
+    for mut site in fields.outer_iter_mut() {
+        site -= if of.field_gauge == FieldGauge::ZeroSum { site.mean().unwrap() } else { site[0] };
+    }
+    let mut total = of.penalties.fields * fields.pow2().sum();
+    for block in model.couplings().outer_iter() {
+        let squares = block.mapv(f64::from).pow2().sum();
+        total += of.penalties.couplings * squares + of.penalties.group * (squares + 1e-3).sqrt();
+    }
+    for (row, weight) in weights.iter().enumerate() {
+        let cells = alignment.row(row).iter().enumerate();
+        let seen: Vec<_> = cells.filter_map(|(i, &code)| Some((i, of.gaps.state(code)?))).collect();
+        for &(i, a) in &seen {
+            let mut logits: Array1<f64> = fields.row(i).to_owned();
+            for &(j, b) in seen.iter().filter(|(j, _)| *j != i) {
+                logits += &model.coupling(i, j).index_axis(Axis(1), b).mapv(f64::from);
+            }
+            total += weight * (logits.exp().sum().ln() - logits[a]);
+        }
+    }
+    total
+}
+
+fn random_model(random: &mut SmallRng, states: &str, sites: usize, spread: f32) -> Model {
+    let mut value = || random.random_range(-spread..spread);
+    let fields = Array2::from_shape_simple_fn((sites, states.len()), &mut value);
+    let shape = (sites * (sites - 1) / 2, states.len(), states.len());
+    Model::new(states, fields, Array3::from_shape_simple_fn(shape, value)).unwrap()
+}
+
+/// Checks the value at a random model, and the slope towards another against finite differences.
+fn check(seed: u64, alignment: &Alignment, gaps: Gaps, field_gauge: FieldGauge, group: f64) {
+    let weighted = Weighting::default().apply(alignment, &mut |_| Ok(())).unwrap();
+    let penalties = Penalties { fields: 0.3, couplings: 0.7, group };
+    let objective = Objective::new(alignment, &weighted.weights, gaps, penalties, field_gauge);
+    let (states, random) = (alignment.alphabet().states(gaps), &mut SmallRng::seed_from_u64(seed));
+    let [here, towards] = [0.5, 1.0].map(|x| random_model(random, states, alignment.columns(), x));
+    let plain = |step: f32| {
+        let fields = &here.fields() + &towards.fields() * step;
+        let model = Model::new(states, fields, &here.couplings() + &towards.couplings() * step);
+        plain_objective(&model.unwrap(), alignment, &weighted.weights, &objective)
+    };
+    let (value, slope) = (plain(0.0), (plain(1e-3) - plain(-1e-3)) / 2e-3);
+
+    for level in testing::levels() {
+        let at = |model| CpuProblem::new(level, &objective, alignment, &weighted, Some(model));
+        let (mut problem, direction) = (at(&here).unwrap(), at(&towards).unwrap().point);
+        // The second evaluation finds the first one's leftovers in every buffer.
+        let found = [(); 2].map(|()| problem.evaluate().unwrap());
+        assert!((found[0] / value - 1.0).abs() < 2e-6 && found[0] == found[1], "{found:?} {value}");
+
+        let [gradient, direction] = [&problem.gradient, &direction]
+            .map(|lines| Array1::from_iter(lines.iter().flat_map(|line| line.0).map(f64::from)));
+        let (found, typical) =
+            (gradient.dot(&direction), (gradient * direction).pow2().sum().sqrt());
+        assert!((found - slope).abs() < 2e-3 * typical, "{level:?}: slope {found} for {slope}");
+
+        let (_, couplings) = problem.into_parameters();
+        assert!((couplings - here.couplings()).iter().all(|error| error.abs() < 1e-6));
+    }
+}
+
+proptest! {
+    #![proptest_config(testing::config(40))]
+
+    #[test]
+    fn value_and_gradient_agree_with_the_definition(
+        seed: u64, rows in 1..50usize, columns in 2..20usize,
+        symbols in prop::sample::select(&[3, 5, 21, 21, 33, 64][..]),
+        gaps in prop::sample::select(&[Gaps::State, Gaps::Ignore][..]),
+        field_gauge in prop::sample::select(&[FieldGauge::ZeroSum, FieldGauge::FirstState][..]),
+        group in prop::sample::select(&[0.0, 2.0][..]),
+    ) {
+        check(seed, &testing::family(seed, rows, columns, symbols), gaps, field_gauge, group);
+    }
+}
+
+#[test]
+fn they_agree_across_batches_and_segments() {
+    let (deep, wide) = (testing::family(1, BATCH + 301, 5, 21), testing::family(2, 20, 53, 21));
+    check(1, &deep, Gaps::Ignore, FieldGauge::ZeroSum, 0.0);
+    check(2, &wide, Gaps::State, FieldGauge::ZeroSum, 0.0);
+}
