@@ -89,8 +89,7 @@ impl Alignment {
     /// Reads an alignment in any [`Format`].
     ///
     /// A file of several alignments (ColabFold's, split by NUL bytes) gives the one that holds the
-    /// query. Under [`Query::First`], those of one sequence are stacked, and those of several
-    /// chains are paired row by row.
+    /// query. Under [`Query::First`] they are joined; see [`Self::join`].
     pub fn read(source: Source, query: Query) -> Result<Self> {
         blocks::select(parse::read(source)?, query)
     }
@@ -98,6 +97,12 @@ impl Alignment {
     /// Reads each alignment of a file on its own, with its first row as the query.
     pub fn read_each(source: Source) -> Result<Vec<Self>> {
         parse::read(source)?.into_iter().map(|rows| rows.focus(0)).collect()
+    }
+
+    /// Makes one alignment of several. Those of one query are stacked, and those of different
+    /// chains, which must be equally deep, are paired row by row.
+    pub fn join(parts: Vec<Self>) -> Result<Self> {
+        blocks::join(parts)
     }
 
     /// The user's number for a column.

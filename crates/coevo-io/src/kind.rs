@@ -47,7 +47,7 @@ impl Kind {
     /// Judges a stream by its first bytes.
     pub(crate) fn of(head: &[u8]) -> Self {
         let all = || head.split(|byte| b"\n\r".contains(byte)).map(<[u8]>::trim_ascii);
-        let data = || all().filter(|line| line.first().is_some_and(|byte| !b"#;".contains(byte)));
+        let data = || all().filter(|line| !is_comment(line));
         let any_starts = |start: &str| all().any(|line| line.starts_with(start.as_bytes()));
         let first = data().next().unwrap_or_default();
         let starts = |start: &str| first.starts_with(start.as_bytes());
@@ -77,7 +77,7 @@ impl Kind {
             Self::Pdb
         } else if is_row_of_numbers(first) {
             Self::Matrix
-        } else if is_table_header(first) && !any_starts(">") {
+        } else if is_table(first, data().nth(1)) {
             Self::Table
         } else {
             Self::Plain
@@ -97,6 +97,12 @@ impl Kind {
     }
 }
 
+/// Whether a line says nothing of the format. One that starts with `;` is a comment of FASTA's,
+/// unless more follow in it: then it is a header whose first column has no name.
+fn is_comment(line: &[u8]) -> bool {
+    matches!(line, [b';', rest @ ..] if !rest.contains(&b';')) || crate::table::is_preamble(line)
+}
+
 /// Whether a line reads `i j 0 8 p`.
 fn is_rr_pair(line: &[u8]) -> bool {
     let fields: Vec<_> = words(line).take(6).collect();
@@ -105,17 +111,18 @@ fn is_rr_pair(line: &[u8]) -> bool {
 }
 
 fn is_row_of_numbers(line: &[u8]) -> bool {
-    let mut fields = crate::matrix::fields(line).take(3);
-    fields.by_ref().filter(|field| parse::<f32>(field).is_some()).count() >= 2
-        && crate::matrix::fields(line).take(3).all(|field| parse::<f32>(field).is_some())
+    let fields: Vec<_> = crate::matrix::fields(line).take(3).collect();
+    fields.len() >= 2 && fields.into_iter().all(|field| parse::<f32>(field).is_some())
 }
 
-/// A pasted sequence may hold tabs too, but then between numbers and blocks of one case.
-fn is_table_header(line: &[u8]) -> bool {
-    let names: Vec<_> = line.split(|byte| b"\t,;".contains(byte)).collect();
+/// Whether these are the first lines of a table. A pasted sequence may hold tabs too, but then
+/// after a number or a block of letters.
+fn is_table(header: &[u8], row: Option<&[u8]>) -> bool {
+    let is_delimiter = |byte: &u8| b"\t,;".contains(byte);
+    let names: Vec<_> = header.split(is_delimiter).collect();
     let is_block = |name: &&[u8]| name.len() >= 10 && name.iter().all(u8::is_ascii_alphabetic);
     let is_pasted = |name: &&[u8]| is_block(name) || parse::<u32>(name).is_some();
-    names.len() > 1 && !is_pasted(&names[0])
+    names.len() > 1 && !is_pasted(&names[0]) && row.is_none_or(|row| row.iter().any(is_delimiter))
 }
 
 impl fmt::Display for Kind {
@@ -165,6 +172,8 @@ mod tests {
             ("MKVLA\n1 4 0 8 0.5\n", Kind::Rr),
             ("0.0\t1e-3\t\n1e-3\t0.0\t\n", Kind::Matrix),
             ("position\tresidue\n1\tM\n", Kind::Table),
+            ("id, seq\n>a,M\n", Kind::Table),
+            ("Kinases, human\n>a\nMKV\n", Kind::Plain),
             ("data_1ABC\n_entry.id 1ABC\n", Kind::Mmcif),
             ("ATOM      1  N   MET A   1\n", Kind::Pdb),
         ];

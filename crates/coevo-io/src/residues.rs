@@ -36,7 +36,16 @@ impl ResidueTable {
         if source.kind() != Kind::Table {
             return Err(source.kind().is_not("a table with a row for each residue"));
         }
-        let table = Table::read(source)?;
+        Self::new(Table::read(source)?)
+    }
+
+    /// Whether a table has a column of residues.
+    pub fn has_residues(table: &Table) -> bool {
+        table.find(&RESIDUE).is_some()
+    }
+
+    /// Sorts the rows of a table by protein and position.
+    pub fn new(table: Table) -> Result<Self> {
         let (id, position) = (table.find(&ID), table.find(&POSITION));
         let residue = table.require_any(&RESIDUE)?;
 

@@ -16,13 +16,18 @@ pub struct Table {
     lines: Vec<u64>,
 }
 
+/// Whether a line may stand above the header: it is blank, a comment, or Excel's `sep=;`.
+pub(crate) fn is_preamble(line: &[u8]) -> bool {
+    line.is_empty() || line.starts_with(b"#") || line.starts_with(b"sep=")
+}
+
 impl Table {
     /// Reads a table. The header row shows which character splits it.
     pub fn read(mut source: Source) -> Result<Self> {
         let mut bytes = Vec::new();
         source.read_to_end(&mut bytes)?;
         let mut lines = bytes.split(|byte| b"\r\n".contains(byte));
-        let header = lines.find(|line| line.trim_ascii().first().is_some_and(|&byte| byte != b'#'));
+        let header = lines.find(|line| !is_preamble(line.trim_ascii()));
         let header = header.ok_or_else(|| Error::content("the table has no header row"))?;
         let delimiter = b"\t;".iter().find(|byte| header.contains(byte)).map_or(b',', |&byte| byte);
 
@@ -50,9 +55,14 @@ impl Table {
         };
         let width = self.names.len();
         if width == 0 {
-            self.names = cells().take(last + 1).map(|name| name.trim().to_owned()).collect();
+            if !is_preamble(&record[0]) || record[0].is_empty() {
+                self.names = cells().map(|name| name.trim().to_owned()).collect();
+            }
         } else if record.len() < width || last >= width {
-            let cause = format!("this row has {} cells, and the header {width}", record.len());
+            let cause = format!(
+                "this row has {} cells, and the header (the first row) {width}",
+                record.len()
+            );
             return Err(Error::at(line, cause));
         } else {
             for cell in cells().take(width) {
@@ -130,7 +140,7 @@ impl<'a> Row<'a> {
     /// score or probability is large enough for a separator of thousands.
     pub fn number(self, column: usize) -> Result<f64> {
         match self.text(column) {
-            "" | "NA" | "N/A" | "#N/A" | "null" => Ok(f64::NAN),
+            "" | "NA" | "N/A" | "n/a" | "#N/A" | "null" => Ok(f64::NAN),
             text => text
                 .parse()
                 .or_else(|_| text.replacen(',', ".", 1).parse())
@@ -182,9 +192,11 @@ mod tests {
 
     #[test]
     fn spreadsheet_dialects_give_the_same_cells() {
-        for content in
-            ["id\tp[q3_H]\na\t0.5\n", "\"ID\", p.q3_H.,\r\n,,\r\na,0.5,", "id;pq3h\na;0,5"]
-        {
+        for content in [
+            "id\tp[q3_H]\na\t0.5\n",
+            "\"ID\", p.q3_H.,\r\n,,\r\na,0.5,",
+            "sep=;\n;id;pq3h\n0;a;0,5",
+        ] {
             let table = Table::read(of(content)).unwrap();
             let [id, p] = table.require(["id", "p[q3_H]"]).unwrap();
             let rows: Vec<_> = table.rows().map(|r| (r.text(id), r.number(p).unwrap())).collect();
@@ -200,6 +212,9 @@ mod tests {
             assert_eq!(error.to_string(), "line 3: `x` in column `b` is not a number");
         }
         let error = Table::read(of("a,b\n1\n")).err().unwrap();
-        assert_eq!(error.to_string(), "line 2: this row has 1 cells, and the header 2");
+        assert_eq!(
+            error.to_string(),
+            "line 2: this row has 1 cells, and the header (the first row) 2"
+        );
     }
 }

@@ -11,14 +11,14 @@ use crate::{Error, Result};
 /// Finds the query among `blocks`, of which there is at least one.
 pub fn select(mut blocks: Vec<Rows>, query: Query) -> Result<Alignment> {
     let (block, row) = match query {
-        Query::First => return join(blocks),
+        Query::First => return join_first_rows(blocks),
         Query::Named(name) => find_name(&blocks, name)?,
         Query::Of(protein) => matching::find_row(&blocks, protein),
     };
     let alignment = if row == 0 {
         let sequence = blocks[block].protein(0).sequence;
         blocks.retain(|rows| rows.protein(0).sequence == sequence);
-        join(blocks)?
+        join_first_rows(blocks)?
     } else {
         blocks.swap_remove(block).focus(row)?
     };
@@ -54,10 +54,13 @@ fn find_name(blocks: &[Rows], name: &str) -> Result<(usize, usize)> {
         })
 }
 
-/// Makes one alignment of several, each with its query in the first row.
-fn join(blocks: Vec<Rows>) -> Result<Alignment> {
-    let mut parts = blocks.into_iter().map(|rows| rows.focus(0)).collect::<Result<Vec<_>>>()?;
-    let first = &parts[0];
+fn join_first_rows(blocks: Vec<Rows>) -> Result<Alignment> {
+    join(blocks.into_iter().map(|rows| rows.focus(0)).collect::<Result<_>>()?)
+}
+
+/// See [`Alignment::join`].
+pub fn join(mut parts: Vec<Alignment>) -> Result<Alignment> {
+    let first = parts.first().ok_or_else(|| Error::content("there is no alignment"))?;
     let same_query = |part: &Alignment| {
         part.query.sequence == first.query.sequence && part.columns == first.columns
     };

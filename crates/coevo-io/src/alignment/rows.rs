@@ -28,10 +28,20 @@ fn is_match_state(letter: u8) -> bool {
     letter.is_ascii_uppercase() | (letter == GAP)
 }
 
-/// Counts in 32 bits and without branches, so that the loop is vectorised.
+/// Counts in bytes and without branches, so that the loop is vectorised.
 fn count(letters: &[u8], test: impl Fn(u8) -> bool) -> usize {
-    let in_chunk = |chunk: &[u8]| chunk.iter().map(|&letter| u32::from(test(letter))).sum::<u32>();
-    letters.chunks(1 << 16).map(|chunk| in_chunk(chunk) as usize).sum()
+    let in_chunk = |chunk: &[u8]| chunk.iter().map(|&letter| u8::from(test(letter))).sum::<u8>();
+    letters.chunks(224).map(|chunk| usize::from(in_chunk(chunk))).sum()
+}
+
+/// Like `retain`, but without a branch, which insertions would mispredict.
+fn move_match_states_forward(row: &mut [u8]) {
+    let mut kept = 0;
+    for at in 0..row.len() {
+        let letter = row[at];
+        row[kept] = letter;
+        kept += usize::from(is_match_state(letter));
+    }
 }
 
 /// Appends a piece of a row that stands on line `number`.
@@ -182,21 +192,21 @@ impl Rows {
             return Err(Error::at(self.lines[query_row], "the query row has no aligned residues"));
         }
 
-        let (width, mut scratch) = (kept.len(), Vec::new());
+        let width = kept.len();
+        let runs: Vec<_> =
+            kept.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len()).collect();
         for row in 0..self.len() {
-            scratch.clear();
-            scratch.extend_from_slice(self.row(row));
-            if drops_inserts && scratch.len() > matches {
-                scratch.retain(|&letter| is_match_state(letter));
+            let (start, end) = (self.bounds[row], self.bounds[row + 1]);
+            if drops_inserts && end - start > matches {
+                move_match_states_forward(&mut self.letters[start..end]);
             }
-            // No row is shorter than `width`, so this never overwrites one that is still to come.
-            let cells = &mut self.letters[row * width..][..width];
-            if scratch.len() == width {
-                cells.copy_from_slice(&scratch);
-            } else {
-                cells.iter_mut().zip(&kept).for_each(|(cell, &at)| *cell = scratch[at]);
+            // No row is shorter than `width`, so this never overwrites what is still to come.
+            let mut to = row * width;
+            for run in &runs {
+                self.letters.copy_within(start + run.start..start + run.end, to);
+                to += run.len();
             }
-            for cell in cells {
+            for cell in &mut self.letters[row * width..to] {
                 *cell = if *cell == b'.' { GAP } else { cell.to_ascii_uppercase() };
             }
         }

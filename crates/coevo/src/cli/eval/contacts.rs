@@ -1,8 +1,8 @@
 //! `coevo eval contacts`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use coevo::input::{self, Companions};
 use coevo::output::file;
 use coevo_eval::contacts::{Range, TopPairs, resolved};
@@ -103,9 +103,7 @@ pub fn run(args: &Args, console: &Console) -> Result<()> {
         entries.extend(entries_of(listed, listing.is_single)?);
     }
     if let Some(path) = &args.sequence {
-        let [entry] = &mut entries[..] else {
-            anyhow::bail!("--sequence goes with a single prediction")
-        };
+        let [entry] = &mut entries[..] else { bail!("--sequence goes with a single prediction") };
         entry.listed.protein = Some(stated_sequence(path, &entry.load()?.scores)?);
     }
 
@@ -151,10 +149,10 @@ fn entries_of(mut listed: Listed, is_single: bool) -> Result<Vec<Entry>> {
 }
 
 /// The protein of `--sequence`. A matrix from an alignment may lack its lower-case residues.
-fn stated_sequence(path: &std::path::Path, scores: &Scores) -> Result<Protein> {
-    let alignment = input::alignment(path, Query::First);
-    let alignment = match alignment {
+fn stated_sequence(path: &Path, scores: &Scores) -> Result<Protein> {
+    let alignment = match input::alignment(path, Query::First) {
         Ok(alignment) => alignment,
+        // A pasted sequence is no alignment, but will do.
         Err(error) => {
             return input::proteins(path).ok().and_then(|mut all| all.next()?.ok()).ok_or(error);
         }
