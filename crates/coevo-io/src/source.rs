@@ -27,13 +27,7 @@ pub struct Source {
 impl Source {
     /// Wraps a stream, and reads enough of it to tell its [`Kind`].
     pub fn new(stream: impl Read + Send + 'static) -> Result<Self> {
-        let (bytes, _) =
-            niffler::send::get_reader(Box::new(stream)).map_err(|error| match error {
-                niffler::Error::FileTooShort => {
-                    Error::content("it is empty, or under 5 bytes long")
-                }
-                other => io::Error::other(other).into(),
-            })?;
+        let bytes = decompress(stream)?;
         let mut text: Box<dyn Read + Send> = Box::new(
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes),
         );
@@ -123,6 +117,21 @@ impl Read for Source {
     }
 }
 
+fn decompress(mut stream: impl Read + Send + 'static) -> Result<Box<dyn Read + Send>> {
+    // niffler refuses a stream that is shorter than this, yet `A1G` is a whole list of mutants.
+    const SNIFFED: usize = 5;
+    let mut start = Vec::new();
+    stream.by_ref().take(SNIFFED as u64).read_to_end(&mut start)?;
+    match start.len() {
+        0 => Err(Error::content("it is empty")),
+        SNIFFED => {
+            let whole = Box::new(Cursor::new(start).chain(stream));
+            Ok(niffler::send::get_reader(whole).map_err(io::Error::other)?.0)
+        }
+        _ => Ok(Box::new(Cursor::new(start))),
+    }
+}
+
 /// The runs of a line between white space.
 pub(crate) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
@@ -161,6 +170,12 @@ mod tests {
         for content in ["ab\n\ncd\n", "ab\r\n\r\ncd\r\n", "ab\r\rcd", "\u{feff}ab\n\ncd"] {
             assert_eq!(lines(content), ["ab", "", "cd"], "{content:?}");
         }
+    }
+
+    #[test]
+    fn a_tiny_stream_is_read_and_an_empty_one_refused() {
+        assert_eq!(lines("A1G"), ["A1G"]);
+        assert!(Source::new(io::empty()).is_err());
     }
 
     #[test]

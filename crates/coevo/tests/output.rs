@@ -81,6 +81,7 @@ fn paired_chains_are_numbered_apart() {
     let between = sandbox.read("out/p/couplings_interchain.tsv").replace('\t', " ");
     let rows: Vec<_> = between.lines().skip(1).collect();
     assert_eq!(rows, ["25 K 2 L 2.000000 0.500000 A B", "25 K 1 V -0.500000 0.125000 A B"]);
+    assert!(sandbox.read("out/p/report.html").contains("<td>A:K25<td>B:L2"));
 }
 
 #[test]

@@ -114,7 +114,7 @@ fn best_pairs(data: &Data, map: &Map) -> Value {
             distance => data.distance(map, i, j).map(|distance| format!("{distance:.1}")),
         }
     });
-    context! { kind => map.kind, rows => rows.collect::<Vec<_>>() }
+    context! { kind => map.kind, joins_chains => map.joins_chains(), rows => rows.collect::<Vec<_>>() }
 }
 
 fn describe_run(run: &Run) -> Value {

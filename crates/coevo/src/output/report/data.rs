@@ -25,20 +25,22 @@ pub struct Map {
 }
 
 impl Map {
-    /// Reads up to `per_residue` × L pairs whose value exceeds `floor`.
+    /// Reads up to `per_residue` × L pairs whose value exceeds `floor`. Residue i is paired with
+    /// those from `first_partner(i)` on.
     fn read(
         kind: &'static str,
         path: &Path,
         length: usize,
         floor: f32,
         per_residue: usize,
+        first_partner: impl Fn(usize) -> usize,
     ) -> Option<Self> {
         let values = input::read(path, matrix::read)
             .ok()
             .filter(|values| values.dim() == (length, length))?;
         let mut pairs = Vec::new();
         for (i, row) in values.rows().into_iter().enumerate() {
-            let partners = row.into_iter().enumerate().skip(i + usize::from(kind != "homodimer"));
+            let partners = row.into_iter().enumerate().skip(first_partner(i));
             pairs.extend(
                 partners.filter(|&(_, &value)| value > floor).map(|(j, &value)| (i, j, value)),
             );
@@ -57,7 +59,18 @@ impl Map {
 
     /// The pairs that say something about the fold, best first.
     pub fn informative(&self) -> impl Iterator<Item = &(usize, usize, f32)> {
-        self.pairs.iter().filter(|(i, j, _)| self.kind == "homodimer" || j - i >= NEAR)
+        self.pairs.iter().filter(|(i, j, _)| self.joins_chains() || j - i >= NEAR)
+    }
+
+    /// Whether the residues of each pair are in different chains.
+    pub fn joins_chains(&self) -> bool {
+        matches!(self.kind, "homodimer" | "interchain")
+    }
+
+    /// Scores have no natural scale, so the best `count` of them get the full colour.
+    fn scaled_to_best(self, count: usize) -> Self {
+        let full = self.informative().take(count).last().map_or(1.0, |pair| pair.2.max(1e-3));
+        Self { full, ..self }
     }
 }
 
@@ -94,6 +107,8 @@ pub struct Data<'a> {
     /// The name and first index of each chain of a paired alignment.
     chains: Vec<(String, usize)>,
     couplings: Option<Map>,
+    /// Those that join two chains, which are far weaker and would not show among the rest.
+    interchain: Option<Map>,
     contacts: Option<Map>,
     homodimer: Option<Map>,
     /// The structure's contacts.
@@ -117,24 +132,24 @@ impl<'a> Data<'a> {
         let places = tables::numbering(&summary.protein(), chain_lengths);
         let start =
             |chain| (tables::chain_name(chain), places.partition_point(|place| place.0 < chain));
-        let map = |kind, name, floor, per_residue| {
-            Map::read(kind, &locate(name)?, length, floor, per_residue)
+        let map = |kind, name, floor, per_residue, first_partner: &dyn Fn(usize) -> usize| {
+            Map::read(kind, &locate(name)?, length, floor, per_residue, first_partner)
         };
-
-        let mut couplings = map("couplings", file::COUPLINGS, 0.0, 4);
-        if let Some(map) = &mut couplings {
-            // Scores have no natural scale, so the best L/5 set it.
-            map.full =
-                map.informative().take(length / 5 + 1).last().map_or(1.0, |pair| pair.2.max(1e-3));
-        }
+        let next_chain = |i: usize| start(places[i].0 + 1).1;
+        let interchain = || map("interchain", file::COUPLINGS, 0.0, 1, &next_chain);
         let pairs = (0..length).flat_map(|i| (i + 1..length).map(move |j| (i, j)));
         Self {
             sequence: &summary.sequence,
             numbers: places.iter().map(|&(_, number)| number).collect(),
             chains: (0..chain_lengths.len()).map(start).collect(),
-            couplings,
-            contacts: map("contacts", file::CONTACTS, 0.02, 20),
-            homodimer: map("homodimer", file::HOMODIMER, 0.02, 20),
+            couplings: map("couplings", file::COUPLINGS, 0.0, 4, &|i| i + 1)
+                .map(|map| map.scaled_to_best(length / 5 + 1)),
+            interchain: (chain_lengths.len() > 1)
+                .then(interchain)
+                .flatten()
+                .map(|map| map.scaled_to_best(5)),
+            contacts: map("contacts", file::CONTACTS, 0.02, 20, &|i| i + 1),
+            homodimer: map("homodimer", file::HOMODIMER, 0.02, 20, &|i| i),
             truth: structure
                 .map(|cb| pairs.filter(|&(i, j)| in_contact(cb, i, j) == Some(true)).collect()),
             structure,
@@ -145,7 +160,7 @@ impl<'a> Data<'a> {
     }
 
     pub fn maps(&self) -> impl Iterator<Item = &Map> {
-        [&self.contacts, &self.couplings, &self.homodimer].into_iter().flatten()
+        [&self.contacts, &self.interchain, &self.couplings, &self.homodimer].into_iter().flatten()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -167,7 +182,7 @@ impl<'a> Data<'a> {
 
     /// The distance in the structure that a pair of `map` is judged by.
     pub fn distance(&self, map: &Map, i: usize, j: usize) -> Option<f32> {
-        let cb = self.structure.filter(|_| map.kind != "homodimer")?;
+        let cb = self.structure.filter(|_| !map.joins_chains())?;
         Some(distance(cb[i]?, cb[j]?))
     }
 }

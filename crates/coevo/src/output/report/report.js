@@ -4,9 +4,9 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const L = data.sequence.length;
 
-// The colours stay distinct under the common kinds of colour blindness.
 const COLOURS = {
-  couplings: "#d55e00", contacts: "#0060b0", homodimer: "#8a3fa8", truth: "#c9ced6",
+  couplings: "#d55e00", contacts: "#0060b0", interchain: "#0a8f8f", homodimer: "#8a3fa8",
+  truth: "#c9ced6",
   site: "#b8336a", helix: "#009e73", strand: "#e6a700", bar: "#9aa6b6", ink: "#1d2430", rule: "#e3e7ed",
 };
 const LEFT = 84, RIGHT = 10, AXIS = 22, TRACK = 44, TRACK_GAP = 10;
@@ -15,7 +15,7 @@ const FEWEST_SHOWN = Math.min(L, 12);
 // The residues in view: the first along each axis, and how many.
 const view = { x: 0, y: 0, span: L };
 
-const maps = ["couplings", "contacts", "homodimer"].filter((kind) => data[kind]);
+const maps = ["couplings", "contacts", "interchain", "homodimer"].filter((kind) => data[kind]);
 const lookup = Object.fromEntries(
   maps.map((kind) => [kind, new Map(data[kind].pairs.map(([i, j, value]) => [i * L + j, value]))]),
 );
@@ -107,7 +107,7 @@ function drawMap(canvas) {
       const kind = byId(triangle).value;
       for (const [i, j, value] of data[kind].pairs) {
         const strength = Math.min(value / data[kind].full, 1);
-        pen.globalAlpha = kind === "couplings" ? strength ** 1.5 : strength;
+        pen.globalAlpha = ["couplings", "interchain"].includes(kind) ? strength ** 1.5 : strength;
         const [row, column] = triangle === "upper" ? [i, j] : [j, i];
         dot(row, column, COLOURS[kind], data.truth ? 0.75 : 1);
       }
