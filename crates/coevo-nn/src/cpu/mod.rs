@@ -1,0 +1,80 @@
+//! The CPU back end: rayon for threads, and vector instructions chosen at run time.
+//!
+//! Work is cut into pieces whose sizes depend only on the operands, and partial sums are added in
+//! a fixed order, so no result depends on the number of threads.
+
+mod attention_maps;
+mod convolution;
+mod dense;
+mod elementwise;
+mod gather;
+mod global_attention;
+mod lanes;
+mod losses;
+mod matrix;
+mod norm;
+mod pairs;
+mod pool;
+mod product;
+mod scan;
+mod self_attention;
+mod transformer;
+mod triangle;
+
+use fearless_simd::Level;
+use ndarray::{Array2, ArrayView2};
+
+use self::matrix::Matrix;
+use self::product::Format;
+use crate::{Backend, Storage};
+
+/// The precision of the factors of matrix products. Sums and everything else are always `f32`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    /// 24 significant bits.
+    F32,
+    /// 8 significant bits, and twice as fast.
+    #[default]
+    Bf16,
+}
+
+/// The CPU, with the threads of the current rayon pool.
+#[derive(Clone, Copy, Debug)]
+pub struct Cpu {
+    level: Level,
+    format: Format,
+}
+
+impl Cpu {
+    /// The back end with this precision, or with `f32` on a processor that has no bf16 products.
+    pub fn new(precision: Precision) -> Self {
+        Self { level: lanes::level(), format: Format::nearest(precision) }
+    }
+
+    /// The precision in use.
+    pub fn precision(&self) -> Precision {
+        match self.format {
+            Format::F32 => Precision::F32,
+            Format::Bf16(_) => Precision::Bf16,
+        }
+    }
+}
+
+impl Storage for Cpu {
+    type Tensor = Matrix;
+
+    fn zeros(&self, rows: usize, columns: usize) -> Matrix {
+        Matrix::zeros(rows, columns)
+    }
+
+    fn upload(&self, values: ArrayView2<f32>) -> Matrix {
+        Matrix::from(values)
+    }
+
+    fn download(&self, tensor: &Matrix) -> Array2<f32> {
+        tensor.view().to_owned()
+    }
+}
+
+impl Backend for Cpu {}
