@@ -1,0 +1,19 @@
+//! Contacts and distances from one sequence: PCP-GC-LM.
+//!
+//! A sparse *protein graph* updates the residues, a complete graph updates their pairs, and a
+//! convolutional head turns the pairs into distributions of distance.
+
+mod config;
+mod distances;
+mod graphs;
+mod head;
+mod network;
+mod training;
+
+pub use config::Config;
+pub use distances::{BINS, Distances};
+pub use network::{ContactNetwork, Fitted, Inputs, Outputs};
+pub use training::{Chain, train};
+
+/// The slope of every leaky ReLU.
+const SLOPE: f32 = 0.01;

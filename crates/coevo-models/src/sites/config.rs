@@ -1,0 +1,77 @@
+//! The sizes and options of the site network.
+
+use serde::{Deserialize, Serialize};
+
+/// The sizes and options of a [`SiteNetwork`](super::SiteNetwork).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    /// If present, the paper's features and the embedding are projected together to this width.
+    pub projection: Option<usize>,
+    /// If present, the embedding is also projected to this width for the prediction layers.
+    pub shortcut: Option<usize>,
+    /// The dropout on the embedding.
+    pub embedding_dropout: f32,
+    /// The residues in the local window, an odd number.
+    pub window: usize,
+    /// The taps of each convolution over the coupling column (eq. 6), odd numbers.
+    pub kernels: Vec<usize>,
+    /// The filters of each.
+    pub filters: usize,
+    /// The widths of the prediction layers before the last (eq. 9).
+    pub hidden: Vec<usize>,
+    /// The dropout after each.
+    pub dropout: f32,
+    /// The weight of a site in the loss (eq. 16).
+    pub site_weight: f32,
+    /// The width of the head that predicts secondary structure and accessibility.
+    pub structure_width: usize,
+}
+
+impl Config {
+    /// The network as published.
+    pub fn paper() -> Self {
+        Self {
+            projection: None,
+            shortcut: None,
+            embedding_dropout: 0.0,
+            window: 7,
+            kernels: vec![13, 15, 17],
+            filters: 16,
+            hidden: vec![1024, 256, 8],
+            dropout: 0.1,
+            site_weight: 4.0,
+            structure_width: 96,
+        }
+    }
+
+    pub(super) fn fault(&self) -> Option<&'static str> {
+        let odd = || self.kernels.iter().chain([&self.window]);
+        let widths = self.hidden.iter().chain(&self.projection).chain(&self.shortcut);
+        let mut sizes = widths.chain(odd()).chain([&self.filters, &self.structure_width]);
+        if sizes.any(|size| !(1..=4096).contains(size)) {
+            Some("every size must be from 1 to 4096")
+        } else if odd().any(|size| size % 2 == 0) {
+            Some("the window and the kernels must have odd sizes")
+        } else if ![self.dropout, self.embedding_dropout]
+            .iter()
+            .all(|rate| (0.0..1.0).contains(rate))
+        {
+            Some("a dropout must be at least 0 and less than 1")
+        } else {
+            None
+        }
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            projection: Some(64),
+            shortcut: Some(128),
+            embedding_dropout: 0.25,
+            hidden: vec![512, 128, 8],
+            ..Self::paper()
+        }
+    }
+}
