@@ -1,6 +1,10 @@
 //! Couplings, contacts and interaction sites of proteins, from an alignment or one sequence.
 
+pub mod cache;
 pub mod couplings;
 pub mod input;
+pub mod language_model;
 pub mod output;
+pub mod pipeline;
 pub mod prediction;
+pub mod train;

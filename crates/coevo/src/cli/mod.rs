@@ -5,9 +5,12 @@ mod ccmpred;
 mod dca;
 mod eval;
 mod inspect;
+mod models;
 mod mutate;
 mod plmc;
+mod predict;
 mod progress;
+mod train;
 
 use std::env;
 use std::ffi::OsString;
@@ -34,10 +37,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Predict(predict::Predict),
+    Contacts(predict::Contacts),
+    Sites(predict::Sites),
+    Embed(predict::Embed),
     Dca(dca::Args),
     Mutate(mutate::Args),
     Eval(eval::Args),
+    Train(train::Args),
     Inspect(inspect::Args),
+    Download(models::Download),
     /// Run as plmc, with its flags and files
     Plmc,
     /// Run as CCMpred, with its flags and files
@@ -63,6 +72,12 @@ pub fn run() -> Result<ExitCode> {
     }
     let console = progress::Console::new(cli.quiet);
     match cli.command {
+        Command::Predict(args) => predict::predict(args, &console),
+        Command::Contacts(args) => predict::contacts(args, &console),
+        Command::Sites(args) => predict::sites(args, &console),
+        Command::Embed(args) => predict::embed(&args, &console),
+        Command::Train(args) => train::run(&args, &console),
+        Command::Download(args) => models::download(&args, &console),
         Command::Dca(args) => dca::run(args, &console),
         Command::Mutate(args) => mutate::run(args, &console),
         Command::Eval(args) => eval::run(args, &console),

@@ -1,0 +1,90 @@
+//! The flags that choose the language model, and `coevo download`.
+
+use std::process::ExitCode;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use coevo::language_model::{LanguageModel, Loading};
+use coevo_models::esm::Esm;
+use coevo_nn::{Cpu, Precision};
+use indicatif::ProgressBar;
+
+use super::progress::Console;
+
+/// The flags of every command that runs the language model.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Language model")]
+#[group(id = "language model")]
+pub struct Options {
+    /// ESM-2: 650m, 35m, 150m, 8m, or a folder. Contacts and sites ship for 650m and 35m
+    #[arg(long, default_value_t, value_name = "SIZE|DIR")]
+    pub model: LanguageModel,
+    /// The precision of matrix products
+    #[arg(long, value_enum, default_value = "auto")]
+    precision: PrecisionFlag,
+    /// Never download: the model must already be in the cache
+    #[arg(long)]
+    pub offline: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum PrecisionFlag {
+    /// bf16 where the processor has it, else f32
+    Auto,
+    /// Always f32
+    F32,
+}
+
+impl Options {
+    pub fn precision(&self) -> Precision {
+        match self.precision {
+            PrecisionFlag::Auto => Precision::Bf16,
+            PrecisionFlag::F32 => Precision::F32,
+        }
+    }
+
+    pub fn load(&self, console: &Console) -> Result<(Cpu, Esm<Cpu>)> {
+        let cpu = Cpu::new(self.precision());
+        Ok((cpu, self.model.load(&cpu, self.offline, &(Arc::new(observer(console)) as _))?))
+    }
+}
+
+/// Shows the slow steps of loading.
+pub fn observer(console: &Console) -> impl Fn(Loading) + Send + Sync + use<> {
+    let (console, bar) = (console.clone(), Mutex::<Option<ProgressBar>>::default());
+    move |step| {
+        let Ok(mut bar) = bar.lock() else { return };
+        match step {
+            Loading::Download { done, total } => {
+                let bar = bar.get_or_insert_with(|| {
+                    console.note("downloading ESM-2 from huggingface.co, once");
+                    console.bar("MB", Some(0))
+                });
+                bar.set_length(total / 1_000_000);
+                bar.set_position(done / 1_000_000);
+            }
+            Loading::Packing => {
+                *bar = None;
+                console.note("packing ESM-2's weights for this processor, once");
+            }
+            Loading::NotCached(reason) => {
+                console.note(format!(
+                    "cannot keep the packed weights ({reason}); set COEVO_CACHE to start faster"
+                ));
+            }
+        }
+    }
+}
+
+/// Fetch and pack the language model, for later runs with --offline
+#[derive(clap::Args)]
+pub struct Download {
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn download(args: &Download, console: &Console) -> Result<ExitCode> {
+    let (_, esm) = args.options.load(console)?;
+    console.note(format!("{} is ready", esm.identity()));
+    Ok(ExitCode::SUCCESS)
+}

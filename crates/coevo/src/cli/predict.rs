@@ -1,0 +1,230 @@
+//! `coevo predict`, `contacts`, `sites` and `embed`: one pipeline, asked for different results.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use coevo::couplings;
+use coevo::input::{self, Companions};
+use coevo::pipeline::{self, Partner, Pipeline, Settings};
+use coevo::prediction::Prediction;
+use coevo_io::Protein;
+use coevo_models::esm::WINDOW;
+
+use super::batch::{self, Batch, Task};
+use super::models;
+use super::progress::Console;
+
+/// Predict contacts, distances and interaction sites, and couplings where there is an alignment
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  coevo predict proteins.fasta -o results
+  coevo predict dhfr.fasta --msa dhfr.a3m --model 35m -o results")]
+pub struct Predict {
+    #[command(flatten)]
+    networks: Networks,
+    #[command(flatten)]
+    partner: PartnerFlag,
+    #[command(flatten)]
+    common: Common,
+}
+
+/// Predict contacts and distances
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  coevo contacts proteins.fasta --msa alignments/ -o results")]
+pub struct Contacts {
+    #[command(flatten)]
+    networks: Networks,
+    /// Give ESM-2's own contact head instead, which any size of it has
+    #[arg(long, conflicts_with_all = ["msa", "weights"])]
+    esm_head: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+/// Predict protein-protein interaction sites, secondary structure and accessibility
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  coevo sites proteins.fasta --partner hetero -o results")]
+pub struct Sites {
+    #[command(flatten)]
+    networks: Networks,
+    #[command(flatten)]
+    partner: PartnerFlag,
+    #[command(flatten)]
+    common: Common,
+}
+
+/// Write the language model's embedding of each residue
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  coevo embed proteins.fasta --model 150m -o results")]
+pub struct Embed {
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Args)]
+struct Common {
+    /// Protein sequences in FASTA, or - for standard input
+    proteins: PathBuf,
+    #[command(flatten)]
+    batch: batch::Options,
+    #[command(flatten)]
+    model: models::Options,
+}
+
+#[derive(Default, clap::Args)]
+struct Networks {
+    /// The protein's alignment, or a folder with an <id>.* for each protein that has one
+    #[arg(long, value_name = "FILE|DIR")]
+    msa: Option<PathBuf>,
+    /// A checkpoint from `coevo train`, in place of the shipped weights of its network
+    #[arg(long, value_name = "FILE")]
+    weights: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+struct PartnerFlag {
+    /// The sites that fill the columns `probability` and `site`
+    #[arg(long, value_enum, default_value = "any")]
+    partner: PartnerName,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum PartnerName {
+    /// Those that touch any protein, a copy of this one included
+    Any,
+    /// Those that touch another protein
+    Hetero,
+}
+
+impl PartnerFlag {
+    fn chosen(&self) -> Partner {
+        match self.partner {
+            PartnerName::Any => Partner::Any,
+            PartnerName::Hetero => Partner::Hetero,
+        }
+    }
+}
+
+pub fn predict(args: Predict, console: &Console) -> Result<ExitCode> {
+    let (contacts, sites) = (Some(pipeline::Contacts::Network), Some(args.partner.chosen()));
+    run(
+        "predict",
+        &args.common,
+        args.networks,
+        Settings { contacts, sites, ..Settings::default() },
+        console,
+    )
+}
+
+pub fn contacts(args: Contacts, console: &Console) -> Result<ExitCode> {
+    let contacts =
+        Some(if args.esm_head { pipeline::Contacts::EsmHead } else { pipeline::Contacts::Network });
+    run(
+        "contacts",
+        &args.common,
+        args.networks,
+        Settings { contacts, ..Settings::default() },
+        console,
+    )
+}
+
+pub fn sites(args: Sites, console: &Console) -> Result<ExitCode> {
+    let wanted = Settings { sites: Some(args.partner.chosen()), ..Settings::default() };
+    run("sites", &args.common, args.networks, wanted, console)
+}
+
+pub fn embed(args: &Embed, console: &Console) -> Result<ExitCode> {
+    run(
+        "embed",
+        &args.common,
+        Networks::default(),
+        Settings { embedding: true, ..Settings::default() },
+        console,
+    )
+}
+
+/// A protein, with the files that were found for it.
+struct Input {
+    protein: Protein,
+    alignment: Option<PathBuf>,
+}
+
+fn run(
+    command: &'static str,
+    common: &Common,
+    networks: Networks,
+    wanted: Settings,
+    console: &Console,
+) -> Result<ExitCode> {
+    let (model, precision, offline) =
+        (common.model.model.clone(), common.model.precision(), common.model.offline);
+    let settings = Settings { model, precision, offline, weights: networks.weights, ..wanted };
+    let alignments = networks.msa.as_deref().map(Companions::alignments).transpose()?;
+    // A file can be read twice, and counting its records gives the bar a length.
+    let total = common
+        .proteins
+        .is_file()
+        .then(|| input::proteins(&common.proteins).map(Iterator::count))
+        .transpose()?;
+
+    let tasks = input::proteins(&common.proteins)?.map(|protein| {
+        let protein = protein?;
+        let alignment =
+            alignments.as_ref().map(|alignments| alignments.find(&protein)).transpose()?.flatten();
+        Ok(Task::for_protein(
+            &protein,
+            alignment.iter().cloned().collect(),
+            Input { protein: protein.clone(), alignment },
+        ))
+    });
+    let batch = Batch {
+        command,
+        settings: settings.describe()?,
+        group_size: WINDOW,
+        total,
+        options: &common.batch,
+        console,
+    };
+
+    // Models load when the first protein needs them, so bad input is refused before any download.
+    let mut loaded = None;
+    batch.run(tasks, |inputs: Vec<Input>| {
+        let start = |input: Input| {
+            if alignments.is_some() && input.alignment.is_none() {
+                console.note(format!(
+                    "{}: no alignment was found, so its sequence alone is used",
+                    input.protein.id.escape_debug()
+                ));
+            }
+            start(input, &settings, console)
+        };
+        let mut predictions: Vec<_> = inputs.into_iter().map(start).collect();
+        let mut started: Vec<_> = predictions.iter_mut().flatten().collect();
+        if !started.is_empty() {
+            let pipeline = match &mut loaded {
+                Some(pipeline) => pipeline,
+                None => loaded.insert(Pipeline::load(&settings, models::observer(console))?),
+            };
+            pipeline.complete(&mut started)?;
+        }
+        Ok(predictions)
+    })
+}
+
+/// A protein's prediction, with everything that needs no network.
+fn start(
+    Input { protein, alignment }: Input,
+    settings: &Settings,
+    console: &Console,
+) -> Result<Prediction> {
+    settings.check(protein.len())?;
+    let mut prediction = Prediction::new(protein);
+    if let Some(path) = alignment {
+        let (alignment, bar) =
+            (input::alignment_of(&path, &prediction.protein)?, console.bar("plmDCA", None));
+        let found = couplings::infer(&alignment, &couplings::Settings::default(), |_| bar.inc(1));
+        prediction.couplings = Some(found.with_context(|| input::name(&path))?);
+    }
+    Ok(prediction)
+}
