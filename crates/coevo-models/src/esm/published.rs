@@ -113,7 +113,14 @@ impl<'a> Published<'a> {
 
     /// A weight as a matrix. A vector is one row.
     pub(super) fn matrix(&self, name: &str, shape: (usize, usize)) -> Result<Array2<f32>> {
-        let view = self.shards.iter().find_map(|shard| shard.tensor(name).ok());
+        // Version 5 of transformers saves layer norms under other names.
+        let other = name
+            .replace("LayerNorm.weight", "LayerNorm.gamma")
+            .replace("LayerNorm.bias", "LayerNorm.beta");
+        let view = self
+            .shards
+            .iter()
+            .find_map(|shard| shard.tensor(name).or_else(|_| shard.tensor(&other)).ok());
         let values = view
             .filter(|view| view.shape().last() == Some(&shape.1))
             .and_then(|view| coevo_nn::floats(&view));

@@ -4,7 +4,7 @@
 use std::array::from_fn;
 
 use fearless_simd::dispatch;
-use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
+use ndarray::{ArrayView2, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
 use super::lanes::add_rows;
@@ -77,11 +77,16 @@ impl Cpu {
         let (pitch, depth) = (side + 2 * dilation, self.format.words(x.columns()));
         let mut padded = Matrix::stale((side + 1) * pitch, depth);
         padded.par_bands(pitch).enumerate().with_min_len(8).for_each(|(line, (_, words))| {
-            words.fill(0.0);
-            if line < side {
-                let inside = as_rows(words, depth).slice_move(s![dilation..dilation + side, ..]);
-                self.format.pack_across(x.band(line * side..(line + 1) * side), inside);
+            if line == side {
+                return words.fill(0.0);
             }
+            let inside = dilation * depth..(dilation + side) * depth;
+            words[..inside.start].fill(0.0);
+            words[inside.end..].fill(0.0);
+            self.format.pack_across(
+                x.band(line * side..(line + 1) * side),
+                as_rows(&mut words[inside], depth),
+            );
         });
 
         let mut y = Matrix::stale(x.rows(), right.columns());

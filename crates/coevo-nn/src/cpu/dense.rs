@@ -51,14 +51,18 @@ impl Cpu {
             y.copy_from_slice(residual);
             return Write::Add;
         };
-        dispatch!(self.level, simd => for (row, y) in y.chunks_exact_mut(bias.len()).enumerate() {
-            for at in starts(bias.len()) {
-                let mut start = load(simd, bias, at);
-                if let Some(residual) = residual {
-                    start += load(simd, residual, row * bias.len() + at);
+        let (width, rows) = (bias.len(), y.chunks_exact_mut(bias.len()));
+        dispatch!(self.level, simd => match residual {
+            None => for y in rows {
+                for at in starts(width) {
+                    store(load(simd, bias, at), y, at);
                 }
-                store(start, y, at);
-            }
+            },
+            Some(residual) => for (y, residual) in rows.zip(residual.chunks_exact(width)) {
+                for at in starts(width) {
+                    store(load(simd, bias, at) + load(simd, residual, at), y, at);
+                }
+            },
         });
         Write::Add
     }

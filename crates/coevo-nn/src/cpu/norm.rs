@@ -4,7 +4,9 @@ use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
-use super::lanes::{Vector, accumulate, add_rows, leak, load, load_or, splat, starts, store, sum};
+use super::lanes::{
+    LANES, Vector, accumulate, add_rows, leak, load, load_or, splat, starts, store, sum,
+};
 use super::matrix::{PARTIAL_SUMS, par_shares};
 use super::{Cpu, Matrix};
 use crate::Tensor;
@@ -17,23 +19,52 @@ enum Moments<'a> {
     Columns(&'a [f32], &'a [f32]),
 }
 
-impl<'a> Moments<'a> {
-    /// Those of the `columns`, if they are given, and else those of the row `x`.
+/// The moments for each of up to [`LANES`] rows. Each step is taken for all rows before the next,
+/// since one short row alone is a chain of slow, dependent instructions.
+enum Block<'a> {
+    Rows([f32; LANES], [f32; LANES]),
+    Columns(Moments<'a>),
+}
+
+impl<'a> Block<'a> {
+    /// Those of the `columns`, if they are given, and else those of the `rows`.
     #[inline(always)]
-    fn of<S: Simd>(simd: S, x: &[f32], columns: Option<&'a [Matrix; 2]>, epsilon: f32) -> Self {
+    fn of<S: Simd>(
+        simd: S,
+        rows: &[f32],
+        width: usize,
+        columns: Option<&'a [Matrix; 2]>,
+        epsilon: f32,
+    ) -> Self {
         if let Some([means, inverses]) = columns {
-            return Self::Columns(means.values(), inverses.values());
+            return Self::Columns(Moments::Columns(means.values(), inverses.values()));
         }
-        let share = 1.0 / x.len() as f32;
-        let mean = sum(simd, x) * share;
-        let mut squares = splat(simd, 0.0);
-        for at in starts(x.len()) {
-            let deviation = load_or(simd, x, at, mean) - mean;
-            squares = deviation.mul_add(deviation, squares);
+        let (share, mut means, mut squares) = (1.0 / width as f32, [0.0; LANES], [0.0; LANES]);
+        for (x, mean) in rows.chunks_exact(width).zip(&mut means) {
+            *mean = sum(simd, x) * share;
         }
-        Self::Row(mean, 1.0 / (squares.reduce_sum() * share + epsilon).sqrt())
+        for ((x, &mean), total) in rows.chunks_exact(width).zip(&means).zip(&mut squares) {
+            let mut sum = splat(simd, 0.0);
+            for at in starts(width) {
+                let deviation = load_or(simd, x, at, mean) - mean;
+                sum = deviation.mul_add(deviation, sum);
+            }
+            *total = sum.reduce_sum();
+        }
+        let variances = Vector::load_array(simd, squares).mul_add(share, epsilon);
+        Self::Rows(means, (splat(simd, 1.0) / variances.sqrt()).to_array())
     }
 
+    #[inline(always)]
+    fn row(&self, row: usize) -> Moments<'a> {
+        match self {
+            Self::Rows(means, inverses) => Moments::Row(means[row], inverses[row]),
+            Self::Columns(moments) => *moments,
+        }
+    }
+}
+
+impl Moments<'_> {
     /// The standardised values from `at` on, and the factor that made them so.
     #[inline(always)]
     fn standardise<S: Simd>(self, simd: S, x: &[f32], at: usize) -> (Vector<S>, Vector<S>) {
@@ -82,11 +113,12 @@ impl Normalise for Cpu {
             (self.column_moments(x, norm), scale.values(), shift.values());
         let mut y = Matrix::stale(x.rows(), width);
         y.par_pieces().for_each(|(rows, y)| {
-            dispatch!(self.level, simd => {
-                for (y, x) in y.chunks_exact_mut(width).zip(x.span(rows).chunks_exact(width)) {
-                    let moments = Moments::of(simd, x, columns.as_ref(), norm.epsilon);
+            let blocks = y.chunks_mut(LANES * width).zip(x.span(rows).chunks(LANES * width));
+            dispatch!(self.level, simd => for (y, x) in blocks {
+                let block = Block::of(simd, x, width, columns.as_ref(), norm.epsilon);
+                for (row, (y, x)) in y.chunks_exact_mut(width).zip(x.chunks_exact(width)).enumerate() {
                     for at in starts(width) {
-                        let (z, _) = moments.standardise(simd, x, at);
+                        let (z, _) = block.row(row).standardise(simd, x, at);
                         let affine = z.mul_add(load(simd, scale, at), load(simd, shift, at));
                         store(leak(affine, affine, norm.slope), y, at);
                     }
@@ -108,16 +140,19 @@ impl Normalise for Cpu {
         let (height, width) = x.shape();
         let (columns, scale, shift) =
             (self.column_moments(x, norm), scale.values(), shift.values());
-        let band = height.div_ceil(PARTIAL_SUMS).max(x.piece());
+        let (band, share) = (height.div_ceil(PARTIAL_SUMS).max(x.piece()), 1.0 / width as f32);
         let shares = dy.par_bands(band).map(|(rows, dy)| {
             let (mut d_scale, mut d_shift) = (Matrix::zeros(1, width), Matrix::zeros(1, width));
             let (scale_sums, shift_sums) = (d_scale.values_mut(), d_shift.values_mut());
-            dispatch!(self.level, simd => {
-                for (dy, x) in dy.chunks_exact_mut(width).zip(x.span(rows).chunks_exact(width)) {
-                    let moments = Moments::of(simd, x, columns.as_ref(), norm.epsilon);
+            let blocks = dy.chunks_mut(LANES * width).zip(x.span(rows).chunks(LANES * width));
+            dispatch!(self.level, simd => for (dy, x) in blocks {
+                let block = Block::of(simd, x, width, columns.as_ref(), norm.epsilon);
+                let mut means = [[0.0; 2]; LANES];
+                for (row, (dy, x)) in dy.chunks_exact_mut(width).zip(x.chunks_exact(width)).enumerate() {
                     let (mut plain, mut weighted) = (splat(simd, 0.0), splat(simd, 0.0));
                     for at in starts(width) {
-                        let ((z, _), scale) = (moments.standardise(simd, x, at), load(simd, scale, at));
+                        let (z, _) = block.row(row).standardise(simd, x, at);
+                        let scale = load(simd, scale, at);
                         let affine = z.mul_add(scale, load(simd, shift, at));
                         let d_affine = leak(load(simd, dy, at), affine, norm.slope);
                         accumulate(d_affine * z, scale_sums, at);
@@ -126,13 +161,16 @@ impl Normalise for Cpu {
                         (plain, weighted) = (plain + g, g.mul_add(z, weighted));
                         store(g, dy, at);
                     }
-                    if norm.over == Over::Row {
-                        let share = 1.0 / width as f32;
-                        let (plain, weighted) = (plain.reduce_sum() * share, weighted.reduce_sum() * share);
-                        for at in starts(width) {
-                            let (z, inverse) = moments.standardise(simd, x, at);
-                            store((load(simd, dy, at) - z.mul_add(weighted, plain)) * inverse, dy, at);
-                        }
+                    means[row] = [plain.reduce_sum() * share, weighted.reduce_sum() * share];
+                }
+                if norm.over == Over::Column {
+                    continue;
+                }
+                for (row, (g, x)) in dy.chunks_exact_mut(width).zip(x.chunks_exact(width)).enumerate() {
+                    let [plain, weighted] = means[row];
+                    for at in starts(width) {
+                        let (z, inverse) = block.row(row).standardise(simd, x, at);
+                        store((load(simd, g, at) - z.mul_add(weighted, plain)) * inverse, g, at);
                     }
                 }
             });

@@ -77,6 +77,9 @@ struct Networks {
     /// The protein's alignment, or a folder with an <id>.* for each protein that has one
     #[arg(long, value_name = "FILE|DIR")]
     msa: Option<PathBuf>,
+    /// A known structure, or a folder of <id>.* files, whose contacts the report then shows
+    #[arg(long, value_name = "FILE|DIR")]
+    structure: Option<PathBuf>,
     /// A checkpoint from `coevo train`, in place of the shipped weights of its network
     #[arg(long, value_name = "FILE")]
     weights: Vec<PathBuf>,
@@ -148,6 +151,7 @@ pub fn embed(args: &Embed, console: &Console) -> Result<ExitCode> {
 struct Input {
     protein: Protein,
     alignment: Option<PathBuf>,
+    structure: Option<PathBuf>,
 }
 
 fn run(
@@ -161,6 +165,7 @@ fn run(
         (common.model.model.clone(), common.model.precision(), common.model.offline);
     let settings = Settings { model, precision, offline, weights: networks.weights, ..wanted };
     let alignments = networks.msa.as_deref().map(Companions::alignments).transpose()?;
+    let structures = networks.structure.as_deref().map(Companions::structures).transpose()?;
     // A file can be read twice, and counting its records gives the bar a length.
     let total = common
         .proteins
@@ -170,12 +175,15 @@ fn run(
 
     let tasks = input::proteins(&common.proteins)?.map(|protein| {
         let protein = protein?;
-        let alignment =
-            alignments.as_ref().map(|alignments| alignments.find(&protein)).transpose()?.flatten();
+        let find = |files: &Option<Companions>| {
+            files.as_ref().map_or(Ok(None), |files| files.find(&protein))
+        };
+        let (alignment, structure) = (find(&alignments)?, find(&structures)?);
+        let files = alignment.iter().chain(&structure).cloned().collect();
         Ok(Task::for_protein(
             &protein,
-            alignment.iter().cloned().collect(),
-            Input { protein: protein.clone(), alignment },
+            files,
+            Input { protein: protein.clone(), alignment, structure },
         ))
     });
     let batch = Batch {
@@ -214,12 +222,13 @@ fn run(
 
 /// A protein's prediction, with everything that needs no network.
 fn start(
-    Input { protein, alignment }: Input,
+    Input { protein, alignment, structure }: Input,
     settings: &Settings,
     console: &Console,
 ) -> Result<Prediction> {
     settings.check(protein.len())?;
-    let mut prediction = Prediction::new(protein);
+    let structure = structure.map(|path| input::structure_of(&path, &protein)).transpose()?;
+    let mut prediction = Prediction { structure, ..Prediction::new(protein) };
     if let Some(path) = alignment {
         let (alignment, bar) =
             (input::alignment_of(&path, &prediction.protein)?, console.bar("plmDCA", None));

@@ -7,6 +7,7 @@ use std::arch::x86_64::{
     _mm512_maskz_loadu_ps, _mm512_permutexvar_epi16, _mm512_set1_ps, _mm512_setzero_ps,
 };
 use std::array::from_fn;
+use std::slice::from_raw_parts_mut;
 
 use bytemuck::cast;
 use ndarray::{ArrayView2, ArrayViewMut2};
@@ -60,21 +61,31 @@ fn first_lanes(count: usize) -> u16 {
     ((1u32 << count.min(LANES)) - 1) as u16
 }
 
-/// The values from `at` on, with zeros past the end.
+/// The values from `at` on, with zeros past the end. Only a short last vector is masked, since
+/// masked accesses to main memory were measured to be several times slower on Zen 5.
 #[inline]
 #[target_feature(enable = "avx512bf16,avx512bw")]
 fn load(values: &[f32], at: usize) -> __m512 {
     let rest = values.get(at..).unwrap_or_default();
-    // SAFETY: the mask covers only lanes inside `rest`.
-    unsafe { _mm512_maskz_loadu_ps(first_lanes(rest.len()), rest.as_ptr()) }
+    match rest.first_chunk::<LANES>() {
+        Some(whole) => cast(*whole),
+        // SAFETY: the mask covers only lanes inside `rest`.
+        None => unsafe { _mm512_maskz_loadu_ps(first_lanes(rest.len()), rest.as_ptr()) },
+    }
 }
 
+/// Writes as many lanes as fit from `at` on.
 #[inline]
 #[target_feature(enable = "avx512bf16,avx512bw")]
 fn store(vector: __m512, words: &mut [f32], at: usize) {
     let rest = &mut words[at..];
-    // SAFETY: the mask covers only lanes inside `rest`.
-    unsafe { _mm512_mask_storeu_ps(rest.as_mut_ptr(), first_lanes(rest.len()), vector) }
+    match rest.first_chunk_mut::<LANES>() {
+        Some(whole) => *whole = cast(vector),
+        // SAFETY: the mask covers only lanes inside `rest`.
+        None => unsafe {
+            _mm512_mask_storeu_ps(rest.as_mut_ptr(), first_lanes(rest.len()), vector)
+        },
+    }
 }
 
 #[target_feature(enable = "avx512bf16,avx512bw")]
@@ -164,15 +175,14 @@ fn multiply<const ROWS: usize, const VECTORS: usize>(
             }
         }
         for (row, sums) in sums.into_iter().enumerate().filter(|(row, _)| top + row < rows) {
+            // SAFETY: this is a row of `out`, which has `columns` dense values.
+            let target =
+                unsafe { from_raw_parts_mut(out.offset((top + row) as isize * out_step), columns) };
             for (vector, mut sum) in sums.into_iter().enumerate() {
-                // SAFETY: the row is one of `out`, and the mask covers only its `columns` values.
-                unsafe {
-                    let target = out.offset((top + row) as isize * out_step).add(vector * LANES);
-                    if write == Write::Add {
-                        sum = _mm512_add_ps(sum, _mm512_maskz_loadu_ps(mask(vector), target));
-                    }
-                    _mm512_mask_storeu_ps(target, mask(vector), sum);
+                if write == Write::Add {
+                    sum = _mm512_add_ps(sum, load(target, vector * LANES));
                 }
+                store(sum, target, vector * LANES);
             }
         }
     }
