@@ -1,5 +1,9 @@
 //! What the benchmarks share.
 
+use std::hint::black_box;
+use std::time::Instant;
+
+use coevo_nn::Precision;
 use ndarray::Array2;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -8,4 +12,22 @@ use rand::{RngExt, SeedableRng};
 pub fn random(rows: usize, columns: usize) -> Array2<f32> {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64((rows * columns) as u64);
     Array2::from_shape_simple_fn((rows, columns), || rng.random_range(-1.0..1.0))
+}
+
+/// The precision of this name.
+pub fn precision(name: &str) -> Precision {
+    if name == "f32" { Precision::F32 } else { Precision::Bf16 }
+}
+
+/// The median time of so many `runs`, after one that is not counted. They run on a thread of
+/// rayon's pool, as the `coevo` command does.
+pub fn median_seconds<T>(runs: usize, mut work: impl FnMut() -> T + Send) -> f64 {
+    let time = |_| {
+        let start = Instant::now();
+        black_box(work());
+        start.elapsed().as_secs_f64()
+    };
+    let mut times: Vec<_> = rayon::scope(|_| (0..=runs).map(time).collect());
+    times[1..].sort_by(f64::total_cmp);
+    times[1 + runs / 2]
 }

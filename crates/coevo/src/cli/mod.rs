@@ -30,6 +30,9 @@ struct Cli {
     /// Threads to use [default: all that this process may use]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<NonZeroUsize>,
+    /// Where to compute: auto or cpu, which are the same while there is no CUDA back end
+    #[arg(long = "device", global = true, value_name = "DEVICE", value_parser = ["auto", "cpu"])]
+    _device: Option<String>,
     /// Print nothing but errors and results
     #[arg(long, short, global = true)]
     quiet: bool,
@@ -71,7 +74,8 @@ pub fn run() -> Result<ExitCode> {
         rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global()?;
     }
     let console = progress::Console::new(cli.quiet);
-    match cli.command {
+    // Parallel work starts sooner from one of the pool's own threads.
+    rayon::scope(|_| match cli.command {
         Command::Predict(args) => predict::predict(args, &console),
         Command::Contacts(args) => predict::contacts(args, &console),
         Command::Sites(args) => predict::sites(args, &console),
@@ -83,5 +87,5 @@ pub fn run() -> Result<ExitCode> {
         Command::Eval(args) => eval::run(args, &console),
         Command::Inspect(args) => inspect::run(args, &console),
         Command::Plmc | Command::Ccmpred => anyhow::bail!("`plmc` or `ccmpred` must come first"),
-    }
+    })
 }

@@ -69,7 +69,7 @@ impl Sandbox {
     /// The binary with these arguments, for a test that sets its input or environment.
     pub fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_coevo"));
-        command.args(args).current_dir(self.0.path());
+        command.args(args).current_dir(self.0.path()).env("COEVO_CACHE", self.path(".cache"));
         command
     }
 

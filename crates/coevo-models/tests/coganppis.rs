@@ -1,0 +1,123 @@
+//! The site network against a loop-by-loop transcription of the CoGANPPIS paper.
+
+mod common;
+
+use coevo_models::Model;
+use coevo_models::sites::{Config, FEATURES, Inputs, Partner, SiteNetwork};
+use coevo_nn::{Cpu, Graph, Precision, Storage};
+use common::*;
+
+const LENGTH: usize = 23;
+
+type Vectors = Vec<Vec<f64>>;
+
+/// Eq. 2 to 4: the attention of residue `i`.
+fn attention(weights: &Plain, h: &Vectors, dca: &Vectors, i: usize) -> Vec<f64> {
+    let p = mean(h);
+    let q1 = ["protein_readout.weight", "pair_readout", "coupling_readout"]
+        .map(|part| format!("attention.{part}"));
+    let pi = |j: usize| {
+        let protein = weights.linear("attention.protein", &multiply(&p, &h[j]));
+        let pair = weights.times(&["attention.pair".to_owned()], &multiply(&h[i], &h[j]));
+        weights.times(&q1, &leaky(&[protein, pair, vec![dca[i][j]]].concat()))[0]
+    };
+    let powers: Vec<_> = (0..LENGTH).map(|j| pi(j).exp()).collect();
+    powers.iter().map(|power| power / powers.iter().sum::<f64>()).collect()
+}
+
+/// Eq. 6 and 7, with each filter's response pooled by its maximum.
+fn coevolution(weights: &Plain, config: &Config, dca: &Vectors, i: usize) -> Vec<f64> {
+    let normalised = standardise(&dca.concat());
+    let column = |j: usize| if j < LENGTH { normalised[j * LENGTH + i] } else { 0.0 };
+    let pooled = config.kernels.iter().enumerate().flat_map(|(k, &size)| {
+        let response = |centre: usize| {
+            let seen: Vec<_> =
+                (centre..centre + size).map(|at| column(at.wrapping_sub(size / 2))).collect();
+            relu(&weights.linear(&format!("couplings{k}"), &seen))
+        };
+        let responses: Vectors = (0..LENGTH).map(response).collect();
+        (0..config.filters)
+            .map(move |filter| responses.iter().map(|r| r[filter]).fold(0.0, f64::max))
+    });
+    pooled.collect()
+}
+
+/// Eq. 1, 5, 8 and 9: the logits of residue `i`.
+fn logits(
+    weights: &Plain,
+    config: &Config,
+    h: &Vectors,
+    dca: &Vectors,
+    shortcut: &[f64],
+    i: usize,
+) -> Vec<f64> {
+    let zeros = vec![0.0; h[0].len()];
+    let local: Vec<_> =
+        (i..i + 7).flat_map(|at| h.get(at.wrapping_sub(3)).unwrap_or(&zeros)).copied().collect();
+    let alpha = attention(weights, h, dca, i);
+    let attended =
+        (0..zeros.len()).map(|c| (0..LENGTH).map(|j| alpha[j] * h[j][c]).sum()).collect();
+    let global = [attended, h[i].clone()].concat();
+    let mut x = [&local, &global, &coevolution(weights, config, dca, i), shortcut].concat();
+    for layer in 0..3 {
+        x = relu(&weights.linear(&format!("hidden{layer}"), &x));
+    }
+    weights.linear("exit", &x)
+}
+
+fn check(config: Config) {
+    let config = Config { hidden: vec![70, 30, 8], ..config };
+    let cpu = Cpu::new(Precision::F32);
+    let mut model =
+        Model::<_, SiteNetwork>::random(&cpu, config.clone(), &language_model(10, 3), 0).unwrap();
+    let weights = Plain::shake(&cpu, &mut model);
+    let (features, embedding) = (random((LENGTH, FEATURES), 0), random((LENGTH, 10), 1));
+    let half = random((LENGTH, LENGTH), 2).mapv(|x| x.powi(4) / 2.0);
+    let couplings = &half + &half.t();
+
+    // The default configuration's two additions are projections of the embedding.
+    let project = |name: &str, x: &[f64]| {
+        weights.affine(&format!("{name}.norm"), &standardise(&weights.linear(name, x)))
+    };
+    let (dca, embeddings, mut h) = (to_rows(&couplings), to_rows(&embedding), to_rows(&features));
+    if config.projection.is_some() {
+        h = h
+            .iter()
+            .zip(&embeddings)
+            .map(|(h, e)| project("projection", &[&h[..], e].concat()))
+            .collect();
+    }
+    let shortcut = |i: usize| {
+        config.shortcut.map(|_| leaky(&project("shortcut", &embeddings[i]))).unwrap_or_default()
+    };
+    let expected: Vectors =
+        (0..LENGTH).map(|i| logits(&weights, &config, &h, &dca, &shortcut(i), i)).collect();
+    let alpha: Vectors = (0..LENGTH).map(|i| attention(&weights, &h, &dca, i)).collect();
+    // Eq. 10 and 16.
+    let sites: Vec<_> = (0..LENGTH).map(|i| i % 3 == 0).collect();
+    let term = |(logits, &site): (&Vec<f64>, &bool)| {
+        let (y, y_hat) = (f64::from(site), 1.0 / (1.0 + (-logits[1]).exp()));
+        4.0 * y * y_hat.ln() + (1.0 - y) * (1.0 - y_hat).ln()
+    };
+    let loss = -expected.iter().zip(&sites).map(term).sum::<f64>() / LENGTH as f64;
+
+    let graph = Graph::prediction(&cpu, &model.parameters);
+    let found = model
+        .network
+        .forward(&graph, &Inputs { features, embedding: cpu.upload(embedding.view()), couplings });
+    assert_close(&graph.read(&found.logits), &from_rows(&expected), 2e-5);
+    assert_close(&graph.read(&found.attention), &from_rows(&alpha), 2e-5);
+    let found =
+        model.network.loss(&graph, &found.logits, &sites, Partner::Hetero, 1.0 / LENGTH as f32);
+    assert_close(&graph.read(&found), &from_rows(&[vec![loss]]), 2e-5);
+}
+
+#[test]
+fn the_paper_configuration_follows_its_equations() {
+    check(Config::paper());
+}
+
+#[test]
+fn the_default_configuration_follows_them_with_its_additions() {
+    check(Config::default());
+}
