@@ -42,10 +42,10 @@ fn main() -> Result<()> {
 
     let (mut precisions, mut pairs) = (Precisions::new(), Vec::new());
     for (at, chain) in chains.iter().enumerate() {
-        eprintln!("{}/{} {}", at + 1, chains.len(), chain.id);
         let mut record = |method: String, scores: Array2<f32>| {
             let top = TopPairs::within_chain(scores.view(), &chain.cb, Range::Long);
             let values = [5, 2, 1].map(|k| top.precision_at_l_over(k).unwrap_or(f64::NAN));
+            eprintln!("{}/{}\t{}\t{method}\t{values:.4?}", at + 1, chains.len(), chain.id);
             precisions.entry((method, at % 2)).or_default().push(values);
         };
         pairs.extend(fit_family(&data, chain, at % 2, &mut record)?);

@@ -185,7 +185,7 @@ impl Plm {
         let start = self.start.as_ref();
         let mut problem = CpuProblem::new(Level::new(), &objective, alignment, &weighted, start)?;
         let mut search = Lbfgs::start(&mut problem)?;
-        let mut iterations = vec![describe(0, &search, problem.terms())];
+        let mut iterations = vec![describe(0, &search, &objective, problem.terms())];
         let outcome = loop {
             if let Some(outcome) = self.outcome(&iterations) {
                 break outcome;
@@ -193,7 +193,7 @@ impl Plm {
             if !search.step(&mut problem)? {
                 break Outcome::Stalled;
             }
-            let iteration = describe(iterations.len(), &search, problem.terms());
+            let iteration = describe(iterations.len(), &search, &objective, problem.terms());
             iterations.push(iteration);
             report(Progress::Iteration(iteration))?;
         };
@@ -239,13 +239,13 @@ impl Plm {
     }
 }
 
-fn describe(number: usize, search: &Lbfgs, terms: Terms) -> Iteration {
+fn describe(number: usize, search: &Lbfgs, objective: &Objective, terms: Terms) -> Iteration {
     Iteration {
         number,
         evaluations: search.evaluations(),
         objective: search.value(),
         loss: terms.loss,
-        distance: search.gradient_norm().powi(2) / (2.0 * search.value().max(1.0)),
+        distance: objective.left_to_gain(search.gradient_norm()) / search.value().max(1.0),
         gradient_norm: search.gradient_norm(),
         field_norm: terms.fields.sqrt(),
         coupling_norm: terms.couplings.sqrt(),

@@ -14,11 +14,18 @@ pub const GROUP_SMOOTHING: f32 = 1e-3;
 
 /// Added to a state's count, so that an absent state has a finite field and some curvature.
 const PSEUDO_COUNT: f64 = 0.1;
-/// Fitted sites vary less than their columns do, and fields do best with longer steps. This and the
-/// next value were chosen for the fewest evaluations; they do not move the minimum.
+
+// The next four bend the curvatures of independent sites towards those of a fitted model. They were
+// chosen for the fewest evaluations, and do not move the minimum.
+
+/// A factor on the data's curvature along a field.
 const FIELD_CURVATURE: f64 = 0.45;
-/// The power of a variance in a coupling's curvature. Below 1, rare states take shorter steps.
+/// The same along a coupling. Independent sites would give 2, one for each conditional.
+const COUPLING_CURVATURE: f64 = 1.3;
+/// The power of a variance in that curvature. Below 1, rare states take shorter steps.
 const FLATTENING: f64 = 0.9;
+/// A factor on the penalty's curvature. Above 1, they do too.
+const PENALTY_CURVATURE: f64 = 2.0;
 
 /// The constant that is added to all fields of a site. Only their penalty depends on it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -158,13 +165,22 @@ impl Objective {
     /// The expected curvature along Jᵢⱼ(a, b) is the product of this for (i, a) and for (j, b), plus
     /// [`Self::least_curvature`].
     pub fn curvature_factor(&self, site: usize, state: usize) -> f64 {
-        // A coupling acts in the conditionals of both of its sites.
-        (self.variance(site, state) / self.total).powf(FLATTENING) * (2.0 * self.total).sqrt()
+        (self.variance(site, state) / self.total).powf(FLATTENING)
+            * (COUPLING_CURVATURE * self.total).sqrt()
     }
 
     /// The curvature that the penalties give to every coupling.
     pub fn least_curvature(&self) -> f64 {
         // The group penalty's depends on the pair's norm, which is about 0.1.
-        (2.0 * self.penalties.couplings + self.penalties.group / 0.1).max(0.01)
+        let penalties = 2.0 * self.penalties.couplings + self.penalties.group / 0.1;
+        (PENALTY_CURVATURE * penalties).max(0.01)
+    }
+
+    /// About how much of the objective is left to gain where the gradient has this length.
+    pub fn left_to_gain(&self, gradient_norm: f64) -> f64 {
+        // The curvature is about 1, except along changes of gauge, which only the penalty resists.
+        // In a very deep alignment those are so flat that the gradient understates them.
+        let flatness = (self.total / (75.0 * self.least_curvature())).sqrt().clamp(1.0, 30.0);
+        flatness * gradient_norm.powi(2) / 2.0
     }
 }

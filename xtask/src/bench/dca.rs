@@ -1,10 +1,127 @@
-//! plmDCA beside CCMpred and plmc.
+//! plmDCA beside CCMpred and plmc: whole processes, their time and their peak memory.
 
-use std::path::Path;
+mod cases;
 
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+use self::cases::{Case, Group};
+
+/// `coevo dca` beside CCMpred's default run and plmc's 100 iterations
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Groups (cases, families, shapes, limits), or cases by name, such as small or wide
+    #[arg(default_value = "cases")]
+    cases: Vec<String>,
+    /// CCMpred's binary
+    #[arg(long, value_name = "PATH")]
+    ccmpred: Option<PathBuf>,
+    /// plmc's binary
+    #[arg(long, value_name = "PATH")]
+    plmc: Option<PathBuf>,
+    /// Threads for every program
+    #[arg(long, default_value_t = 2)]
+    threads: usize,
+    /// Runs of coevo, whose median counts. The peers and the `limits` run once
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
+    runs: u8,
+}
 
-pub fn run(_: Args, _coevo: &Path, _data: &Path) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+#[derive(Clone, Copy)]
+struct Cost {
+    seconds: f64,
+    megabytes: f64,
+}
+
+pub fn run(args: Args, coevo: &Path, data: &Path) -> Result<()> {
+    let chosen: Vec<_> = args.cases.iter().map(|name| cases::named(name)).collect::<Result<_>>()?;
+    println!("| Case | L × N | coevo | CCMpred | ratio | plmc | ratio |");
+    println!("| --- | --- | --- | --- | --- | --- | --- |");
+    for cases in chosen {
+        let ratios = cases.iter().map(|case| compare(&args, case, coevo, data));
+        let ratios: Vec<_> = ratios.collect::<Result<_>>()?;
+        let [ccmpred, plmc] = [0, 1].map(|peer| {
+            let logarithms = ratios.iter().map(|both| both[peer].map(f64::ln));
+            times(logarithms.sum::<Option<f64>>().map(|sum| (sum / ratios.len() as f64).exp()))
+        });
+        if ratios.len() > 1 && cases[0].group != Group::Limits {
+            println!("| geometric mean | | | | {ccmpred} | | {plmc} |");
+        }
+    }
+    Ok(())
+}
+
+/// Prints a case's row, and returns how many times longer CCMpred and plmc took.
+fn compare(args: &Args, case: &Case, coevo: &Path, data: &Path) -> Result<[Option<f64>; 2]> {
+    let (folder, rows) = (tempfile::tempdir()?, case.rows(data)?);
+    let (length, threads) = (rows[0].len(), args.threads.to_string());
+    let records = rows.iter().enumerate().map(|(at, row)| format!(">{at}\n{row}\n"));
+    fs::write(folder.path().join("in.fasta"), records.collect::<String>())?;
+    fs::write(folder.path().join("in.aln"), rows.join("\n") + "\n")?;
+    let time = |program: &Path, line: String| {
+        let mut command = Command::new(std::path::absolute(program)?);
+        measure(command.args(line.split(' ')).current_dir(&folder))
+    };
+
+    let is_limit = case.group == Group::Limits;
+    let runs = (0..if is_limit { 1 } else { args.runs })
+        .map(|run| time(coevo, format!("dca in.aln -o out{run} --threads {threads}")));
+    let mut runs: Vec<_> = runs.collect::<Result<_>>()?;
+    runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    let ours = runs[runs.len() / 2];
+
+    let peer = |program: &Option<PathBuf>, line| {
+        program.as_ref().filter(|_| !is_limit).map(|program| time(program, line)).transpose()
+    };
+    let penalty = (length - 1) as f64 / 5.0;
+    let peers = [
+        peer(&args.ccmpred, format!("-t {threads} in.aln out.mat"))?,
+        peer(&args.plmc, format!("-n {threads} -m 100 -le {penalty} -c out.txt in.fasta"))?,
+    ];
+    let ratios = peers.map(|peer| peer.map(|peer| peer.seconds / ours.seconds));
+    let show = |cost: Cost| format!("{:.2} s, {:.0} MB", cost.seconds, cost.megabytes);
+    let [ccmpred, plmc] = [0, 1]
+        .map(|at| format!("{} | {}", peers[at].map_or(String::new(), show), times(ratios[at])));
+    println!("| {} | {length} × {} | {} | {ccmpred} | {plmc} |", case.name, rows.len(), show(ours));
+    Ok(ratios)
+}
+
+fn times(ratio: Option<f64>) -> String {
+    ratio.map_or(String::new(), |ratio| format!("{ratio:.1}×"))
+}
+
+/// Runs a command to its end. Its peak memory is the last high-water mark that Linux showed.
+fn measure(command: &mut Command) -> Result<Cost> {
+    let (name, start) = (command.get_program().display().to_string(), Instant::now());
+    let child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
+    let child = child.with_context(|| format!("cannot start {name}"))?;
+    let (process, is_over) = (child.id(), AtomicBool::new(false));
+    thread::scope(|scope| {
+        let watcher = scope.spawn(|| {
+            let mut peak = f64::NAN;
+            while !is_over.load(Ordering::Relaxed) {
+                peak = high_water_mark(process).unwrap_or(peak);
+                thread::sleep(Duration::from_millis(20));
+            }
+            peak
+        });
+        let (output, seconds) = (child.wait_with_output(), start.elapsed().as_secs_f64());
+        is_over.store(true, Ordering::Relaxed);
+        let output = output?;
+        ensure!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(Cost { seconds, megabytes: watcher.join().expect("the watcher does not panic") })
+    })
+}
+
+/// In megabytes.
+fn high_water_mark(process: u32) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let kibibytes = status.split_once("VmHWM:")?.1.split_whitespace().next()?;
+    Some(kibibytes.parse::<f64>().ok()? * 1024.0 / 1e6)
 }

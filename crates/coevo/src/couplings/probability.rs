@@ -61,19 +61,13 @@ impl<'a> Family<'a> {
             terms[separation - 1] = 1.0;
             terms[5] = strength;
         } else {
-            let (distance, signal) = ((separation as f32).ln(), (strength - 0.3).max(0.0));
-            let (depth, size) = (self.depth, self.size);
-            terms[6..].copy_from_slice(&[
-                1.0,
-                distance,
-                size,
-                depth,
-                strength,
-                signal,
-                (strength - 1.0).max(0.0),
-                strength * depth,
-                strength * size,
-            ]);
+            // Three straight pieces. Only the middle one's slope depends on the family, and its
+            // coefficients keep it positive, so a higher score never has a lower probability.
+            let [weak, middle, strong] =
+                [strength.min(0.3), strength.clamp(0.3, 1.0) - 0.3, strength.max(1.0) - 1.0];
+            let (distance, depth, size) = ((separation as f32).ln(), self.depth, self.size);
+            terms[6..10].copy_from_slice(&[1.0, distance, size, depth]);
+            terms[10..].copy_from_slice(&[weak, middle, strong, middle * depth, middle * size]);
         }
         terms
     }
@@ -88,5 +82,21 @@ impl<'a> Family<'a> {
             (probabilities[[i, j]], probabilities[[j, i]]) = (probability, probability);
         }
         probabilities
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_higher_score_is_more_probable_in_any_family() {
+        let scores = Array2::from_shape_fn((50, 50), |(i, _)| 0.002 * (i * i) as f32);
+        for (depth, size) in [(0.3, 0.4), (0.3, 20.0), (70.0, 0.4), (70.0, 20.0)] {
+            let (depth, size) = (f32::ln(depth), f32::ln(size));
+            let family = Family { scores: scores.view(), chains: vec![], noise: 0.02, depth, size };
+            let probabilities = family.probabilities();
+            assert!((0..40).map(|i| probabilities[[i, i + 10]]).is_sorted_by(|a, b| a < b));
+        }
     }
 }
