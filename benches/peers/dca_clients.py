@@ -36,7 +36,10 @@ def evcouplings(coevo: str, plmc: str, alignment: str, focus: str) -> dict[str, 
     scan = subprocess.check_output([coevo, "mutate", "fit.model"], text=True)
     rows = [line.split("\t") for line in scan.splitlines()[1:]]
     errors = [
-        max(abs(model.smm(int(row[0][1:-1]), row[0][-1]) - float(row[column])) for row in rows)
+        max(
+            abs(model.smm(int(row[0][1:-1]), row[0][-1]) - float(row[column]))
+            for row in rows
+        )
         for column, model in ((1, full), (2, independent))
     ]
     return {
@@ -64,4 +67,6 @@ def conkit(matrix: str, contacts: str) -> dict[str, list[int]]:
 
 if __name__ == "__main__":
     client, *paths = sys.argv[1:]
-    print(json.dumps(evcouplings(*paths) if client == "evcouplings" else conkit(*paths)))
+    print(
+        json.dumps(evcouplings(*paths) if client == "evcouplings" else conkit(*paths))
+    )

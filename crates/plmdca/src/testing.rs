@@ -1,6 +1,6 @@
 //! What the unit tests share.
 
-use fearless_simd::{Level, Simd};
+use fearless_simd::Level;
 use ndarray::Array2;
 use proptest::test_runner::{Config, RngSeed};
 use rand::rngs::SmallRng;
@@ -18,7 +18,7 @@ pub fn levels() -> Vec<Level> {
     #[allow(unused_mut, reason = "only x86 has levels between these two")]
     let mut levels = vec![Level::new(), Level::baseline()];
     #[cfg(target_arch = "x86_64")]
-    levels.extend(Level::new().as_avx2().map(Simd::level));
+    levels.extend(Level::new().as_avx2().map(Level::Avx2));
     levels
 }
 

@@ -111,10 +111,10 @@ impl Problem for CpuProblem<'_> {
     }
 
     fn evaluate(&mut self) -> Result<f64> {
-        let Self { level, variables, batches, point, idle, .. } = self;
+        let Self { level, variables, batches, point, .. } = self;
         let (couplings, fields) = variables.layout.split_mut(&mut self.gradient);
         let shared: Vec<_> = couplings.iter_mut().map(|block| Mutex::new((block, false))).collect();
-        let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let tiles = fields.par_iter_mut().with_max_len(1).enumerate().map(|(index, fields)| {
             let spare = idle().pop();
             let mut scratch =

@@ -83,8 +83,7 @@ impl Case {
             Origin::Family => family(self.name),
             Origin::Made(columns, rows) => {
                 let donors: Vec<_> = DONORS.into_iter().map(family).collect::<Result<_>>()?;
-                let join =
-                    |row| donors.iter().flat_map(move |rows: &Vec<String>| rows[row].bytes());
+                let join = |row: usize| donors.iter().flat_map(move |rows| rows[row].bytes());
                 let real: Vec<_> = (0..5000).map(|row| join(row).take(columns).collect()).collect();
                 Ok((0..rows).map(|row| descendant(&real, row)).collect())
             }
