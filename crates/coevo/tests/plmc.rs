@@ -120,8 +120,7 @@ fn converged_parameters_are_plmcs() {
         // that is all but absent. Such fields are still far from the minimum in its files.
         let weighted = [&ours, &theirs].map(|file| &file.model().fields() * file.frequencies());
         let weighted = largest_error(&weighted[0], &weighted[1]);
-        println!("weighted {weighted}");
-        assert!(couplings < 1e-3 && fields < 0.2 && weighted < 0.1);
+        assert!(couplings < 1e-3 && fields < 0.2 && weighted < 0.02);
     }
 }
 

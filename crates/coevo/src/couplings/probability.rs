@@ -9,8 +9,8 @@ pub const TERMS: usize = 15;
 
 /// One for each of [`Family::terms`].
 pub const COEFFICIENTS: [f32; TERMS] = [
-    5.3920, 1.0252, -1.1361, -1.3514, -2.9649, 2.5064, -2.3852, -0.3592, -0.9780, -0.1192, 3.2402,
-    1.3193, -4.5696, 0.4503, 0.2217,
+    5.3916, 1.0249, -1.1362, -1.3517, -2.9652, 2.5077, -2.5494, -0.3597, -0.9424, -0.0514, 4.3151,
+    4.4065, 1.1757, 0.5172, 0.2624,
 ];
 
 /// Pairs at least this far apart in the sequence are not held together by the chain alone.

@@ -56,7 +56,8 @@ pub fn read(
             let table = Table::read(Source::new(Cursor::new(content))?)?;
             let column = table.require_any(&COLUMN_NAMES)?;
             let rows = table.rows().map(|row| checked(row.text(column)).map_err(|e| row.error(e)));
-            return rows.collect();
+            mutants = rows.collect::<Result<_>>()?;
+            break;
         }
         mutants.push(checked(&line).map_err(|cause| lines.error(cause))?);
     }
