@@ -46,14 +46,16 @@ pub struct CpuProblem<'a> {
     fields: Vec<Line>,
 }
 
-/// How many steps the optimiser remembers. Each costs as much memory as the model itself, and with
-/// the preconditioner a third saves fewer evaluations than it costs.
-const SLOTS: usize = 2;
+/// How many steps the optimiser remembers. Each costs as much memory as the model itself. With the
+/// preconditioner a third saves less than it costs, and in a shallow alignment so does a second.
+fn slots(rows: usize, sites: usize) -> usize {
+    if rows < 2 * sites { 1 } else { 2 }
+}
 
 /// The most bytes that a fit on the current thread pool allocates.
 pub fn memory_needed(rows: usize, sites: usize, states: usize) -> u64 {
     let layout = Layout { sites, states };
-    let vectors = (2 + SLOTS) * layout.lines();
+    let vectors = (2 + slots(rows, sites)) * layout.lines();
     let threads = rayon::current_num_threads();
     let scratch = threads.min(layout.tiles()) * (2 * layout.tiles() * LANES + BATCH);
     // A cell is at worst one term in each of two matrices, a state, and a share of their indices.
@@ -81,7 +83,7 @@ impl<'a> CpuProblem<'a> {
             variables,
             point,
             gradient: Buffer::zeroed(layout.lines())?,
-            history: History::new(level, layout.lines(), SLOTS)?,
+            history: History::new(level, layout.lines(), slots(alignment.rows(), layout.sites))?,
             idle: Mutex::default(),
             terms: Terms::default(),
             fields: Vec::new(),
