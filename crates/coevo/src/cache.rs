@@ -16,6 +16,11 @@ pub fn folder() -> PathBuf {
     chosen.unwrap_or_else(|| dirs::cache_dir().unwrap_or_default().join("coevo"))
 }
 
+/// Where training keeps what it computes once for each protein.
+pub fn features() -> FolderStore {
+    FolderStore(folder().join("features"))
+}
+
 /// How much of a mapped file will be read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Read {

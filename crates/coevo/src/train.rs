@@ -1,6 +1,7 @@
 //! Training a network on a folder of data, with its state and its learning curve on disk.
 
 mod data;
+mod evidence;
 
 use std::fs;
 use std::io::Write;
@@ -63,8 +64,7 @@ impl Training<'_> {
         fs::create_dir_all(self.out)
             .with_context(|| format!("cannot write {}", self.out.display()))?;
         let mut model = Model::random(self.cpu, config, self.esm.identity(), self.schedule.seed)?;
-        let (features, states) =
-            (&FolderStore(cache::folder().join("features")), &FolderStore(self.out.join("state")));
+        let (features, states) = (&cache::features(), &FolderStore(self.out.join("state")));
         train(
             &Trainer { backend: self.cpu, esm: self.esm, features, states, monitor: self.monitor },
             &mut model,

@@ -6,15 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use coevo_eval::split;
-use coevo_io::{Protein, chains, labels};
-use coevo_models::Evidence;
+use coevo_io::{chains, labels};
 use coevo_models::contacts::Chain;
 use coevo_models::sites::{Annotated, Labelled, Partner};
 use coevo_models::training::{Family, Monitor, Split};
-use ndarray::s;
 
+use super::evidence::evidence;
 use crate::input::{self, Companions};
-use crate::{couplings, pipeline};
 
 /// The share of the clusters of structures that is held out. A split is the same in every run.
 const HELD_OUT_STRUCTURES: f64 = 0.04;
@@ -185,14 +183,4 @@ fn site_alignments(folder: &Path) -> Result<HashMap<String, PathBuf>> {
         (format!("{set}/{}", entry.label_id), folder.join(entry.file))
     });
     Ok(named.collect())
-}
-
-/// What every `step`-th row of a protein's alignment says.
-fn evidence(path: &Path, protein: &Protein, step: usize) -> Result<Evidence> {
-    let mut alignment = input::alignment_of(path, protein)?;
-    alignment.rows = alignment.rows.slice(s![..;step, ..]).as_standard_layout().into_owned();
-    let found = couplings::infer(&alignment, &couplings::Settings::default(), |_| {})
-        .with_context(|| input::name(path))?;
-    pipeline::evidence(&found)
-        .with_context(|| format!("{}: it is not an alignment of proteins", input::name(path)))
 }
