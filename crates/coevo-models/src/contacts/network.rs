@@ -51,7 +51,10 @@ pub struct Outputs<B: Backend> {
 
 impl Network for ContactNetwork {
     const NAME: &'static str = "contacts";
-    const SHIPPED: &'static [(usize, &'static [u8])] = &[];
+    const SHIPPED: &'static [(usize, &'static [u8])] = &[
+        (12, include_bytes!("../../weights/contacts-35m.safetensors")),
+        (33, include_bytes!("../../weights/contacts-650m.safetensors")),
+    ];
     type Config = Config;
     type Fitted = Fitted;
 

@@ -6,8 +6,8 @@ mod weights;
 
 use std::iter::once;
 
+use coevo_nn::Backend;
 use coevo_nn::ops::{Finish, Lists, Norm, Over, Sequences};
-use coevo_nn::{Backend, Tensor};
 use ndarray::{Array2, Axis};
 
 pub use self::probes::{Maps, PairInput};
@@ -140,7 +140,6 @@ impl<B: Backend> Esm<B> {
         let x = norm(&x, &weights.final_norm);
         let head = norm(&dense(&x, &weights.head, Finish::Gelu), &weights.head_norm);
         let logits = backend.download(&dense(&head, &weights.decoder, Finish::Plain));
-        debug_assert_eq!(logits.nrows(), x.rows());
 
         let mut reductions = reductions.into_iter();
         let mut end = 0;

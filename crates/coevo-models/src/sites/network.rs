@@ -1,5 +1,7 @@
 //! The whole site network.
 
+use std::iter::{once, repeat_n};
+
 use coevo_nn::layers::{Filters, Linear, Normalisation};
 use coevo_nn::ops::{Attended, AttentionInputs, Lists, Over};
 use coevo_nn::{Backend, Graph, Init, Layout, Parameter, Tensor, Var};
@@ -68,8 +70,8 @@ impl Attention {
     ) -> Attended<Var<B>> {
         // Eq. 4, in every row.
         let length = h.value().rows();
-        let mean = graph.gather(h, Lists::means([0..length]));
-        let protein = graph.gather(&mean, Lists::means(std::iter::repeat_n(0..1, length)));
+        let mean = graph.gather(h, Lists::means(once(0..length)));
+        let protein = graph.gather(&mean, Lists::means(repeat_n(0..1, length)));
         // Eq. 1 to 3. A probability passes the leaky ReLU unchanged.
         let matched = self.protein_weight.apply(graph, &[&graph.multiply(&protein, h)]);
         let inputs = AttentionInputs {
@@ -85,7 +87,10 @@ impl Attention {
 
 impl Network for SiteNetwork {
     const NAME: &'static str = "sites";
-    const SHIPPED: &'static [(usize, &'static [u8])] = &[];
+    const SHIPPED: &'static [(usize, &'static [u8])] = &[
+        (12, include_bytes!("../../weights/sites-35m.safetensors")),
+        (33, include_bytes!("../../weights/sites-650m.safetensors")),
+    ];
     type Config = Config;
     type Fitted = Fitted;
 
