@@ -14,9 +14,9 @@ import sys
 
 def evcouplings(coevo: str, plmc: str, alignment: str, focus: str) -> dict[str, float]:
     """Runs `plmc` with EVcouplings' sample settings, and compares its mutation scan with ours."""
-    from evcouplings.couplings import CouplingsModel  # type: ignore[import-not-found]
-    from evcouplings.couplings.pairs import read_raw_ec_file  # type: ignore[import-not-found]
-    from evcouplings.couplings.tools import run_plmc  # type: ignore[import-not-found]
+    from evcouplings.couplings import CouplingsModel
+    from evcouplings.couplings.pairs import read_raw_ec_file
+    from evcouplings.couplings.tools import run_plmc
 
     result = run_plmc(
         alignment,
@@ -36,10 +36,7 @@ def evcouplings(coevo: str, plmc: str, alignment: str, focus: str) -> dict[str, 
     scan = subprocess.check_output([coevo, "mutate", "fit.model"], text=True)
     rows = [line.split("\t") for line in scan.splitlines()[1:]]
     errors = [
-        max(
-            abs(model.smm(int(row[0][1:-1]), row[0][-1]) - float(row[column]))
-            for row in rows
-        )
+        max(abs(model.smm(int(row[0][1:-1]), row[0][-1]) - float(row[column])) for row in rows)
         for column, model in ((1, full), (2, independent))
     ]
     return {
@@ -56,7 +53,7 @@ def evcouplings(coevo: str, plmc: str, alignment: str, focus: str) -> dict[str, 
 
 def conkit(matrix: str, contacts: str) -> dict[str, list[int]]:
     """The best pair of each file."""
-    from conkit.io import read  # type: ignore[import-not-found]
+    from conkit.io import read
 
     best = {}
     for path, kind in ((matrix, "ccmpred"), (contacts, "casprr")):
@@ -67,6 +64,4 @@ def conkit(matrix: str, contacts: str) -> dict[str, list[int]]:
 
 if __name__ == "__main__":
     client, *paths = sys.argv[1:]
-    print(
-        json.dumps(evcouplings(*paths) if client == "evcouplings" else conkit(*paths))
-    )
+    print(json.dumps(evcouplings(*paths) if client == "evcouplings" else conkit(*paths)))

@@ -1,6 +1,8 @@
 //! Times coevo beside other programs, in one run.
 
 mod dca;
+mod measure;
+mod networks;
 
 use std::path::PathBuf;
 
@@ -21,11 +23,13 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Suite {
     Dca(dca::Args),
+    Networks(networks::Args),
 }
 
 pub fn run(args: Args) -> Result<()> {
     let coevo = shell::build_coevo()?;
     match args.suite {
         Suite::Dca(suite) => dca::run(suite, &coevo, &args.data),
+        Suite::Networks(suite) => networks::run(&suite, &coevo),
     }
 }

@@ -20,6 +20,13 @@ pub fn run(args: &Args) -> Result<()> {
     check("cargo test")?;
     if args.all {
         check("cargo test --tests -- --ignored")?;
+        check("cargo clippy --workspace --all-targets --all-features -- -D warnings")?;
+        check("cargo test --package plmdca --all-features")?;
+        check("cargo clippy --package coevo-nn --no-default-features -- -D warnings")?;
+        check("cargo test --package coevo-nn --no-default-features")?;
+        check("ruff format --check")?;
+        check("ruff check")?;
+        check("mypy benches/peers")?;
     }
     Ok(())
 }

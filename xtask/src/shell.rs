@@ -36,9 +36,9 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// Builds the optimised `coevo` binary and returns its path.
+/// Builds the optimised programs, and returns the path of `coevo`. The others lie beside it.
 pub fn build_coevo() -> Result<PathBuf> {
-    run(&mut command("cargo build --release"))?;
+    run(&mut command("cargo build --release --workspace"))?;
     let target = env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
     Ok(root().join(target).join("release").join("coevo"))
 }

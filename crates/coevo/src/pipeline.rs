@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use coevo_models::contacts::ContactNetwork;
-use coevo_models::esm::Identity;
+use coevo_models::esm::{Identity, WINDOW};
 pub use coevo_models::sites::Partner;
 use coevo_models::sites::{Residues, SiteNetwork};
 use coevo_models::{Error, Evidence, Model, Network, Outcome, Predictor, Query};
@@ -28,6 +28,7 @@ pub use coevo_nn::Precision;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::couplings::available_memory;
 use crate::language_model::{LanguageModel, Loading};
 use crate::prediction::{Column, Couplings, Distogram, Prediction, Sites};
 
@@ -58,6 +59,8 @@ pub struct Settings {
     pub sites: Option<Partner>,
     /// Whether the embedding is wanted.
     pub embedding: bool,
+    /// The bytes that one protein may need, beside the mapped weights. By default, what is available.
+    pub max_memory: Option<u64>,
 }
 
 impl Settings {
@@ -81,9 +84,29 @@ impl Settings {
         }))
     }
 
-    /// Refuses a protein that is past the limit for what is wanted.
+    /// Refuses a protein that is too long for what is wanted, or for the memory.
     pub fn check(&self, length: usize) -> Result<()> {
-        Ok(coevo_models::check_length(length, self.contacts.is_some())?)
+        coevo_models::check_length(length, self.contacts.is_some())?;
+        let (needed, limit) =
+            (self.memory_needed(length), self.max_memory.unwrap_or_else(available_memory));
+        let [needed_mb, limit_mb] = [needed, limit].map(|bytes| bytes.div_ceil(1_000_000));
+        ensure!(
+            needed <= limit,
+            "it needs about {needed_mb} MB of memory, and the limit is {limit_mb} MB"
+        );
+        Ok(())
+    }
+
+    /// An estimate from peaks measured with ESM-2 650M and the shipped networks.
+    fn memory_needed(&self, length: usize) -> u64 {
+        let window = length.min(WINDOW);
+        let (in_window, in_protein) = match self.contacts {
+            Some(Contacts::Network) => (1300, 200),
+            Some(Contacts::EsmHead) => (40, 30),
+            None => (40, 0),
+        };
+        let for_residues = 100_000 * window + if self.embedding { 5120 } else { 300 } * length;
+        (for_residues + in_window * window * window + in_protein * length * length) as u64
     }
 
     fn checkpoints(&self) -> Result<Vec<Vec<u8>>> {

@@ -202,6 +202,9 @@ fn a_protein_past_the_limit_is_refused_before_any_model_is_loaded() {
         message.contains("titin: it has 4001 residues") && message.contains("4000"),
         "{message}"
     );
+    sandbox.write("in.fasta", format!(">large\n{}\n", sequence(900, 0)));
+    let message = sandbox.fail("contacts in.fasta --offline --max-memory 200M -o out".split(' '));
+    assert!(message.contains("large: it needs about") && message.contains("200 MB"), "{message}");
     assert!(sandbox.list("out").is_empty());
 }
 

@@ -112,20 +112,29 @@ impl Bench<'_> {
     /// Writes `in.fasta`. The time of a pass does not depend on which residues it reads.
     fn write_proteins(&self, lengths: &[usize]) -> Result<()> {
         let letter = |at: usize| char::from(b"ACDEFGHIKLMNPQRSTVWY"[at * at % 1009 % 20]);
-        let record = |(id, length): (usize, &usize)| format!(">p{id}\n{}\n", String::from_iter((id..id + length).map(letter)));
-        Ok(fs::write(self.folder.path().join("in.fasta"), String::from_iter(lengths.iter().enumerate().map(record)))?)
+        let record = |(id, length): (usize, &usize)| {
+            format!(">p{id}\n{}\n", String::from_iter((id..id + length).map(letter)))
+        };
+        Ok(fs::write(
+            self.folder.path().join("in.fasta"),
+            String::from_iter(lengths.iter().enumerate().map(record)),
+        )?)
     }
 
     fn forward(&self, size: &Size, length: usize, runs: usize, peers: &[&str]) -> Result<()> {
         self.write_proteins(&[length])?;
         let Size(model, repository, ..) = size;
         let ours = |precision: &str| -> Result<_> {
-            let [seconds] = numbers(self.helper("esm_forward", &format!("{model} in.fasta {precision} {runs}")))?;
+            let [seconds] = numbers(
+                self.helper("esm_forward", &format!("{model} in.fasta {precision} {runs}")),
+            )?;
             Ok((seconds, format!(", {:.0} GFLOP/s", size.work(&[length]) / seconds)))
         };
         let task = format!("ESM-2 {model}, {length} residues");
         for &peer in peers {
-            let [theirs] = numbers(self.script("esm_forward.py", &format!("{repository} {peer} {runs} in.fasta")))?;
+            let [theirs] = numbers(
+                self.script("esm_forward.py", &format!("{repository} {peer} {runs} in.fasta")),
+            )?;
             row(&task, ours("bf16")?, &peer_name(peer), theirs);
             if peer == "f32" {
                 row(&format!("{task}, in f32"), ours("f32")?, &peer_name(peer), theirs);
@@ -137,12 +146,18 @@ impl Bench<'_> {
     /// Our whole process against the peer's forward passes alone.
     fn batch(&self, size: &Size) -> Result<()> {
         // From 50 to 500 residues, with a median of 160.
-        let lengths: Vec<_> = (0..100).map(|at| (50.0 * 10f64.powf(f64::from(at * 37 % 100) / 99.0)) as usize).collect();
+        let lengths: Vec<_> = (0..100)
+            .map(|at| (50.0 * 10f64.powf(f64::from(at * 37 % 100) / 99.0)) as usize)
+            .collect();
         self.write_proteins(&lengths)?;
         let Size(model, repository, ..) = size;
         measure(&mut self.command(self.coevo, &format!("download --model {model}")))?;
-        let ours = measure(&mut self.command(self.coevo, &format!("embed in.fasta --model {model} -o {model}")))?.seconds;
-        let [theirs] = numbers(self.script("esm_forward.py", &format!("{repository} bf16 1 in.fasta")))?;
+        let ours = measure(
+            &mut self.command(self.coevo, &format!("embed in.fasta --model {model} -o {model}")),
+        )?
+        .seconds;
+        let [theirs] =
+            numbers(self.script("esm_forward.py", &format!("{repository} bf16 1 in.fasta")))?;
         let note = format!(", {:.0} GFLOP/s", size.work(&lengths) / ours);
         row(&format!("`coevo embed`, {model}, 100 proteins"), (ours, note), "PyTorch bf16", theirs);
         Ok(())
@@ -156,20 +171,34 @@ impl Bench<'_> {
         };
         for (length, runs) in [(256, 3), (1000, 1)] {
             self.write_proteins(&[length])?;
-            let ours = best(runs, &|| self.command(self.coevo, "contacts in.fasta --force -o contacts"))?;
-            let theirs = best(runs, &|| self.script("esm_contacts.py", &format!("{} in.fasta out.npy", LARGE.1)))?;
+            let ours =
+                best(runs, &|| self.command(self.coevo, "contacts in.fasta --force -o contacts"))?;
+            let theirs = best(runs, &|| {
+                self.script("esm_contacts.py", &format!("{} in.fasta out.npy", LARGE.1))
+            })?;
             let peer = format!("transformers' contact head, {:.0} MB", theirs.megabytes);
             let note = format!(", {:.0} MB", ours.megabytes);
-            row(&format!("`coevo contacts`, {length} residues"), (ours.seconds, note), &peer, theirs.seconds);
+            row(
+                &format!("`coevo contacts`, {length} residues"),
+                (ours.seconds, note),
+                &peer,
+                theirs.seconds,
+            );
         }
         Ok(())
     }
 
     fn training(&self, network: &str) -> Result<()> {
-        let [ours] = numbers(self.helper("training_step", &format!("{network} bf16 15 step.safetensors")))?;
-        let [theirs, output, gradient] = numbers(self.script("training_step.py", &format!("{network} 15 step.safetensors")))?;
-        ensure!(output < 1e-4 && gradient < 1e-2, "{network}: outputs differ by {output}, and gradients by {gradient}");
-        let peer = format!("PyTorch f32 (outputs differ by {output:.0e}, gradients by {gradient:.0e})");
+        let [ours] =
+            numbers(self.helper("training_step", &format!("{network} bf16 15 step.safetensors")))?;
+        let [theirs, output, gradient] =
+            numbers(self.script("training_step.py", &format!("{network} 15 step.safetensors")))?;
+        ensure!(
+            output < 1e-4 && gradient < 1e-2,
+            "{network}: outputs differ by {output}, and gradients by {gradient}"
+        );
+        let peer =
+            format!("PyTorch f32 (outputs differ by {output:.0e}, gradients by {gradient:.0e})");
         row(&format!("Training step, {network}"), (ours, String::new()), &peer, theirs);
         Ok(())
     }
@@ -181,5 +210,8 @@ fn numbers<const N: usize>(mut command: Command) -> Result<[f64; N]> {
     ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     let text = String::from_utf8(output.stdout)?;
     let numbers = text.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>();
-    numbers.ok().and_then(|numbers| numbers.try_into().ok()).with_context(|| format!("{command:?} printed {text:?}"))
+    numbers
+        .ok()
+        .and_then(|numbers| numbers.try_into().ok())
+        .with_context(|| format!("{command:?} printed {text:?}"))
 }

@@ -13,7 +13,6 @@ use super::progress::Console;
 
 /// The flags of every command that runs the language model.
 #[derive(clap::Args)]
-#[command(next_help_heading = "Language model")]
 #[group(id = "language model")]
 pub struct Options {
     /// ESM-2: 650m, 35m, 150m, 8m, or a folder. Contacts and sites ship for 650m and 35m

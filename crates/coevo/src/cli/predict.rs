@@ -12,8 +12,8 @@ use coevo_io::Protein;
 use coevo_models::esm::WINDOW;
 
 use super::batch::{self, Batch, Task};
-use super::models;
 use super::progress::Console;
+use super::{dca, models};
 
 /// Predict contacts, distances and interaction sites, and couplings where there is an alignment
 #[derive(clap::Args)]
@@ -22,11 +22,7 @@ use super::progress::Console;
   coevo predict dhfr.fasta --msa dhfr.a3m --model 35m -o results")]
 pub struct Predict {
     #[command(flatten)]
-    networks: Networks,
-    #[command(flatten)]
-    partner: PartnerFlag,
-    #[command(flatten)]
-    common: Common,
+    flags: WithSites,
 }
 
 /// Predict contacts and distances
@@ -47,11 +43,7 @@ pub struct Contacts {
 #[command(after_help = "Example:\n  coevo sites proteins.fasta --partner hetero -o results")]
 pub struct Sites {
     #[command(flatten)]
-    networks: Networks,
-    #[command(flatten)]
-    partner: PartnerFlag,
-    #[command(flatten)]
-    common: Common,
+    flags: WithSites,
 }
 
 /// Write the language model's embedding of each residue
@@ -68,6 +60,9 @@ struct Common {
     proteins: PathBuf,
     #[command(flatten)]
     batch: batch::Options,
+    /// Refuse a protein that needs more memory than this, such as 8G [default: what is available]
+    #[arg(long, value_name = "SIZE", value_parser = dca::text::parse_size)]
+    max_memory: Option<u64>,
     #[command(flatten)]
     model: models::Options,
 }
@@ -86,7 +81,11 @@ struct Networks {
 }
 
 #[derive(clap::Args)]
-struct PartnerFlag {
+struct WithSites {
+    #[command(flatten)]
+    common: Common,
+    #[command(flatten)]
+    networks: Networks,
     /// The sites that fill the columns `probability` and `site`
     #[arg(long, value_enum, default_value = "any")]
     partner: PartnerName,
@@ -100,24 +99,29 @@ enum PartnerName {
     Hetero,
 }
 
-impl PartnerFlag {
-    fn chosen(&self) -> Partner {
-        match self.partner {
+impl WithSites {
+    fn run(
+        self,
+        command: &'static str,
+        contacts: Option<pipeline::Contacts>,
+        console: &Console,
+    ) -> Result<ExitCode> {
+        let sites = Some(match self.partner {
             PartnerName::Any => Partner::Any,
             PartnerName::Hetero => Partner::Hetero,
-        }
+        });
+        run(
+            command,
+            &self.common,
+            self.networks,
+            Settings { contacts, sites, ..Settings::default() },
+            console,
+        )
     }
 }
 
 pub fn predict(args: Predict, console: &Console) -> Result<ExitCode> {
-    let (contacts, sites) = (Some(pipeline::Contacts::Network), Some(args.partner.chosen()));
-    run(
-        "predict",
-        &args.common,
-        args.networks,
-        Settings { contacts, sites, ..Settings::default() },
-        console,
-    )
+    args.flags.run("predict", Some(pipeline::Contacts::Network), console)
 }
 
 pub fn contacts(args: Contacts, console: &Console) -> Result<ExitCode> {
@@ -133,8 +137,7 @@ pub fn contacts(args: Contacts, console: &Console) -> Result<ExitCode> {
 }
 
 pub fn sites(args: Sites, console: &Console) -> Result<ExitCode> {
-    let wanted = Settings { sites: Some(args.partner.chosen()), ..Settings::default() };
-    run("sites", &args.common, args.networks, wanted, console)
+    args.flags.run("sites", None, console)
 }
 
 pub fn embed(args: &Embed, console: &Console) -> Result<ExitCode> {
@@ -163,7 +166,14 @@ fn run(
 ) -> Result<ExitCode> {
     let (model, precision, offline) =
         (common.model.model.clone(), common.model.precision(), common.model.offline);
-    let settings = Settings { model, precision, offline, weights: networks.weights, ..wanted };
+    let settings = Settings {
+        model,
+        precision,
+        offline,
+        weights: networks.weights,
+        max_memory: common.max_memory,
+        ..wanted
+    };
     let alignments = networks.msa.as_deref().map(Companions::alignments).transpose()?;
     let structures = networks.structure.as_deref().map(Companions::structures).transpose()?;
     // A file can be read twice, and counting its records gives the bar a length.
@@ -230,9 +240,10 @@ fn start(
     let structure = structure.map(|path| input::structure_of(&path, &protein)).transpose()?;
     let mut prediction = Prediction { structure, ..Prediction::new(protein) };
     if let Some(path) = alignment {
-        let (alignment, bar) =
-            (input::alignment_of(&path, &prediction.protein)?, console.bar("plmDCA", None));
-        let found = couplings::infer(&alignment, &couplings::Settings::default(), |_| bar.inc(1));
+        let alignment = input::alignment_of(&path, &prediction.protein)?;
+        let settings =
+            couplings::Settings { max_memory: settings.max_memory, ..Default::default() };
+        let found = couplings::infer(&alignment, &settings, dca::progress_bar(console));
         prediction.couplings = Some(found.with_context(|| input::name(&path))?);
     }
     Ok(prediction)
