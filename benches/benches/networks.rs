@@ -132,13 +132,17 @@ fn single_precision(bench: &mut Bench) {
 }
 
 fn kernels(criterion: &mut Criterion) {
-    let mut precisions = vec![Precision::F32, Cpu::new(Precision::Bf16).precision()];
+    let mut precisions = [Precision::F32, Precision::Bf16, Precision::Int8]
+        .map(|wanted| Cpu::new(wanted).precision())
+        .to_vec();
     precisions.dedup();
     for precision in precisions {
         let bench = &mut Bench { criterion, cpu: Cpu::new(precision) };
         transformer(bench);
-        pair_products(bench);
-        global_attention(bench);
+        if precision != Precision::Int8 {
+            pair_products(bench);
+            global_attention(bench);
+        }
     }
     single_precision(&mut Bench { criterion, cpu: Cpu::new(Precision::F32) });
 }

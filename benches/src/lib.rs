@@ -14,9 +14,13 @@ pub fn random(rows: usize, columns: usize) -> Array2<f32> {
     Array2::from_shape_simple_fn((rows, columns), || rng.random_range(-1.0..1.0))
 }
 
-/// The precision of this name.
+/// The precision of this name, or the default.
 pub fn precision(name: &str) -> Precision {
-    if name == "f32" { Precision::F32 } else { Precision::Bf16 }
+    match name {
+        "f32" => Precision::F32,
+        "bf16" => Precision::Bf16,
+        _ => Precision::default(),
+    }
 }
 
 /// The median time of so many `runs`, after one that is not counted. They run on a thread of

@@ -1,6 +1,6 @@
 //! Prints the median seconds of ESM-2's forward passes over a FASTA file, for `cargo xtask bench`.
 //!
-//! `esm_forward MODEL FASTA f32|bf16 RUNS`
+//! `esm_forward MODEL FASTA auto|bf16|f32 RUNS`
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use coevo_nn::Cpu;
 fn main() -> Result<()> {
     let words: Vec<_> = std::env::args().collect();
     let [_, model, fasta, name, runs] = &words[..] else {
-        bail!("expected MODEL FASTA f32|bf16 RUNS")
+        bail!("expected MODEL FASTA auto|bf16|f32 RUNS")
     };
     let cpu = Cpu::new(precision(name));
     let esm = model.parse::<LanguageModel>()?.load(&cpu, false, &(Arc::new(|_| {}) as _))?;

@@ -2,7 +2,7 @@
 //! writes the step's parameters, inputs, outputs and gradients in f32, for
 //! `benches/peers/training_step.py` to check and time.
 //!
-//! `training_step contacts|sites f32|bf16 RUNS FILE`
+//! `training_step contacts|sites auto|bf16|f32 RUNS FILE`
 
 use anyhow::{Result, bail};
 use coevo_benches::{median_seconds, precision, random};
@@ -27,7 +27,7 @@ struct Request<'a> {
 fn main() -> Result<()> {
     let words: Vec<_> = std::env::args().collect();
     let [_, network, name, runs, file] = &words[..] else {
-        bail!("expected NETWORK f32|bf16 RUNS FILE")
+        bail!("expected NETWORK auto|bf16|f32 RUNS FILE")
     };
     let request = Request { precision: precision(name), runs: runs.parse()?, file };
     if network == "contacts" { contacts(&request) } else { sites(&request) }

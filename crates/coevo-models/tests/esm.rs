@@ -15,7 +15,9 @@ fn reference() -> Checkpoint {
 #[test]
 fn embedding_logits_and_contacts_agree() {
     let reference = reference();
-    for (precision, tolerance) in [(Precision::F32, 1e-5), (Precision::Bf16, 1e-1)] {
+    for (precision, tolerance) in
+        [(Precision::F32, 1e-5), (Precision::Bf16, 1e-1), (Precision::Int8, 1e-1)]
+    {
         let cpu = Cpu::new(precision);
         let found =
             tiny_esm(&cpu).run(&cpu, &[reference.description.as_bytes()], Maps::Contacts).remove(0);
@@ -74,7 +76,7 @@ fn pair_inputs_are_made_from_the_attention_maps() {
 fn a_result_does_not_depend_on_the_rest_of_its_batch() {
     let sequences = [1, 22, 23, 47, 600].map(|length| sequence(length, length as u64));
     let maps = Maps::Pairs(PairInput::Strongest(3));
-    for precision in [Precision::F32, Precision::Bf16] {
+    for precision in [Precision::F32, Precision::Bf16, Precision::Int8] {
         let cpu = Cpu::new(precision);
         let esm = tiny_esm(&cpu);
         let together = esm.run(&cpu, &sequences.each_ref().map(|sequence| &sequence[..]), maps);

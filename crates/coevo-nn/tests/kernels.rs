@@ -3,8 +3,8 @@
 mod common;
 
 use coevo_nn::ops::{
-    AttentionInputs, Class, Convolution, Dense, GlobalAttention, Losses, Norm, Normalise, Over,
-    Pairs, Scan,
+    AttentionInputs, Class, Convolution, Dense, Finish, GlobalAttention, Losses, Norm, Normalise,
+    Over, Pairs, Scan, Transformer,
 };
 use coevo_nn::{Cpu, Precision, Storage};
 use common::random;
@@ -65,6 +65,22 @@ proptest! {
             let [d_weight, d_bias] = cpu.linear_weight_gradients(&[&a], &d);
             assert_close(&cpu.download(&d_weight), &x.t().dot(&dy), tolerance);
             assert_close(&cpu.download(&d_bias), &dy.sum_axis(Axis(0)).insert_axis(Axis(0)), 1e-5);
+        }
+    }
+
+    #[test]
+    fn frozen_linear(rows in 1..30usize, inputs in 1..3000usize, outputs in 1..140usize) {
+        let (mut x, residual) = (random((rows, inputs), 0), random((rows, outputs), 1));
+        let (weight, bias) = (random((inputs, outputs), 2), random((1, outputs), 3));
+        // One channel stands far out, as in a transformer.
+        x.column_mut(0).fill(40.0);
+        for (precision, tolerance) in PRECISIONS.into_iter().chain([(Precision::Int8, 3e-2)]) {
+            let cpu = Cpu::new(precision);
+            let bytes = cpu.freeze(weight.view());
+            prop_assert_eq!(bytes.len(), cpu.frozen_size(weight.dim()));
+            let [a, b, r] = [&x, &bias, &residual].map(|values| cpu.upload(values.view()));
+            let y = cpu.frozen_linear(&a, &cpu.frozen(bytes.into(), weight.dim()), &b, Finish::Add(&r));
+            assert_close(&cpu.download(&y), &(x.dot(&weight) + &bias + &residual), tolerance);
         }
     }
 

@@ -135,9 +135,9 @@ impl Bench<'_> {
             let [theirs] = numbers(
                 self.script("esm_forward.py", &format!("{repository} {peer} {runs} in.fasta")),
             )?;
-            row(&task, ours("bf16")?, &peer_name(peer), theirs);
-            if peer == "f32" {
-                row(&format!("{task}, in f32"), ours("f32")?, &peer_name(peer), theirs);
+            row(&task, ours("auto")?, &peer_name(peer), theirs);
+            if peer != "esm-cpp" && peers.len() > 1 {
+                row(&format!("{task}, in {peer}"), ours(peer)?, &peer_name(peer), theirs);
             }
         }
         Ok(())
@@ -190,7 +190,7 @@ impl Bench<'_> {
 
     fn training(&self, network: &str) -> Result<()> {
         let [ours] =
-            numbers(self.helper("training_step", &format!("{network} bf16 15 step.safetensors")))?;
+            numbers(self.helper("training_step", &format!("{network} auto 15 step.safetensors")))?;
         let [theirs, output, gradient] =
             numbers(self.script("training_step.py", &format!("{network} 15 step.safetensors")))?;
         ensure!(

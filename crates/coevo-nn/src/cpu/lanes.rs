@@ -8,6 +8,9 @@ use fearless_simd::{Level, f32x16, i32x16};
 /// The floats in a vector.
 pub const LANES: usize = 16;
 
+/// Adding 1.5·2²³ rounds to a whole number and leaves it in the low bits.
+pub const ROUND: f32 = 12_582_912.0;
+
 /// One AVX-512 register, two of AVX2 or four of NEON.
 pub type Vector<S> = f32x16<S>;
 
@@ -165,8 +168,6 @@ fn horner<S: Simd, const N: usize>(x: Vector<S>, coefficients: [f32; N]) -> Vect
 /// `eˣ`, with `x` held to ±60: smaller results would make products subnormal, which is slow.
 #[inline(always)]
 pub fn exp<S: Simd>(x: Vector<S>) -> Vector<S> {
-    // Adding 1.5·2²³ rounds to a whole number and leaves it in the low bits.
-    const ROUND: f32 = 12_582_912.0;
     const LN_2: (f32, f32) = (0.693_359_4, -2.121_944_4e-4);
     let x = x.max(-60.0).min(60.0);
     let rounded = x.mul_add(std::f32::consts::LOG2_E, ROUND);

@@ -16,6 +16,7 @@ mod norm;
 mod pairs;
 mod pool;
 mod product;
+mod quantised;
 mod scan;
 mod self_attention;
 mod transformer;
@@ -25,7 +26,7 @@ use fearless_simd::Level;
 use ndarray::{Array2, ArrayView2};
 
 use self::matrix::Matrix;
-use self::product::Format;
+use self::product::{Avx512, Format};
 use crate::{Backend, Storage};
 
 /// The precision of the factors of matrix products. Sums and everything else are always `f32`.
@@ -35,8 +36,10 @@ pub enum Precision {
     /// 24 significant bits.
     F32,
     /// 8 significant bits, and twice as fast.
-    #[default]
     Bf16,
+    /// Bytes in products with frozen weights, which is twice as fast again, and bf16 in all others.
+    #[default]
+    Int8,
 }
 
 /// The CPU, with the threads of the current rayon pool.
@@ -44,18 +47,22 @@ pub enum Precision {
 pub struct Cpu {
     level: Level,
     format: Format,
+    /// Present if frozen weights are bytes.
+    bytes: Option<Avx512>,
 }
 
 impl Cpu {
-    /// The back end with this precision, or with `f32` on a processor that has no bf16 products.
+    /// The back end with this precision, or with `f32` on a processor without AVX-512 BF16.
     pub fn new(precision: Precision) -> Self {
-        Self { level: lanes::level(), format: Format::nearest(precision) }
+        let bytes = Avx512::detect().filter(|_| precision == Precision::Int8);
+        Self { level: lanes::level(), format: Format::nearest(precision), bytes }
     }
 
     /// The precision in use.
     pub fn precision(&self) -> Precision {
         match self.format {
             Format::F32 => Precision::F32,
+            Format::Bf16(_) if self.bytes.is_some() => Precision::Int8,
             Format::Bf16(_) => Precision::Bf16,
         }
     }

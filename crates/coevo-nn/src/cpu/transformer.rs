@@ -1,39 +1,56 @@
 //! Products with frozen weights, and the way in to the attention kernels.
 
 use bytes::Bytes;
-use fearless_simd::dispatch;
-use ndarray::{ArrayView2, Axis};
+use fearless_simd::{Simd, dispatch};
+use ndarray::{ArrayView2, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
 use super::attention_maps::Maps;
 use super::lanes::{gelu, load, starts, store};
 use super::matrix::as_rows;
-use super::product::{Format, PANEL, Panels, Write};
-use super::{Cpu, Matrix};
+use super::product::{Avx512, PANEL, Panels, Write, multiply_bytes};
+use super::quantised::{Quantised, Rows};
+use super::{Cpu, Matrix, Precision};
 use crate::Tensor;
 use crate::ops::{Finish, Probe, Reduced, Sequences, Transformer};
 
+/// A weight matrix in the layout of the back end that took it up.
+pub enum Frozen {
+    Floats(Panels),
+    Bytes(Avx512, Quantised),
+}
+
 impl Transformer for Cpu {
-    type Frozen = Panels;
+    type Frozen = Frozen;
     type Maps = Maps;
 
     fn frozen_layout(&self) -> &'static str {
-        match self.format {
-            Format::F32 => "cpu-f32-v1",
-            Format::Bf16(_) => "cpu-bf16-v1",
+        match self.precision() {
+            Precision::F32 => "cpu-f32-v1",
+            Precision::Bf16 => "cpu-bf16-v1",
+            Precision::Int8 => "cpu-int8-v1",
         }
     }
 
     fn freeze(&self, weight: ArrayView2<f32>) -> Vec<u8> {
-        bytemuck::cast_slice(Panels::new(self.format, weight).words()).to_vec()
+        match self.bytes {
+            Some(_) => Quantised::freeze(self, weight),
+            None => bytemuck::cast_slice(Panels::new(self.format, weight).words()).to_vec(),
+        }
     }
 
     fn frozen_size(&self, shape: (usize, usize)) -> usize {
-        4 * Panels::size(self.format, shape)
+        match self.bytes {
+            Some(_) => Quantised::size(shape),
+            None => 4 * Panels::size(self.format, shape),
+        }
     }
 
-    fn frozen(&self, bytes: Bytes, shape: (usize, usize)) -> Panels {
-        Panels::from_bytes(self.format, bytes, shape)
+    fn frozen(&self, bytes: Bytes, shape: (usize, usize)) -> Frozen {
+        match self.bytes {
+            Some(avx512) => Frozen::Bytes(avx512, Quantised::from_bytes(bytes, shape)),
+            None => Frozen::Floats(Panels::from_bytes(self.format, bytes, shape)),
+        }
     }
 
     // The weights are far larger than the input, so threads share out panels and each weight is
@@ -41,39 +58,32 @@ impl Transformer for Cpu {
     fn frozen_linear(
         &self,
         x: &Matrix,
-        weight: &Panels,
+        weight: &Frozen,
         bias: &Matrix,
         finish: Finish<Matrix>,
     ) -> Matrix {
-        let depth = self.format.words(x.columns());
-        let mut left = Matrix::stale(x.rows(), depth);
-        left.par_pieces().for_each(|(rows, words)| {
-            self.format.pack_across(x.band(rows), as_rows(words, depth));
-        });
-
-        let mut y = Matrix::stale(x.rows(), weight.columns());
+        let (panels, Rows { words, steps }) = match weight {
+            Frozen::Floats(panels) => {
+                (panels, Rows { words: self.pack_rows(x), steps: Vec::new() })
+            }
+            Frozen::Bytes(_, quantised) => (&quantised.panels, self.quantise_input(x)),
+        };
+        let mut y = Matrix::stale(x.rows(), panels.columns());
         let mut view = y.view_mut();
         let strips = view.axis_chunks_iter_mut(Axis(1), PANEL).into_par_iter().enumerate();
-        strips.for_each(|(panel, mut strip)| {
+        strips.for_each(|(at, strip)| {
             // Summing in a dense scratch keeps the strip's far-apart rows from evicting each other.
-            let (first, width) = (panel * PANEL, strip.ncols());
+            let (first, width, panel) = (at * PANEL, strip.ncols(), panels.panel(at));
             let mut sums = Matrix::stale(x.rows(), width);
-            self.format.multiply_panel(sums.view_mut(), &[left.view()], weight.panel(panel), Write::Replace);
-            let (bias, sums) = (&bias.values()[first..], sums.values().chunks_exact(width));
-            dispatch!(self.level, simd => {
-                for (row, (y, sums)) in strip.outer_iter_mut().zip(sums).enumerate() {
-                    let y = y.into_slice().expect("a dense row");
-                    for at in starts(width) {
-                        let sum = load(simd, sums, at) + load(simd, bias, at);
-                        let value = match finish {
-                            Finish::Plain => sum,
-                            Finish::Gelu => gelu(sum),
-                            Finish::Add(residual) => sum + load(simd, residual.row(row), first + at),
-                        };
-                        store(value, y, at);
-                    }
+            match weight {
+                Frozen::Floats(_) => self.format.multiply_panel(sums.view_mut(), &[words.view()], panel, Write::Replace),
+                Frozen::Bytes(avx512, quantised) => {
+                    multiply_bytes(*avx512, sums.view_mut(), words.view(), panel);
+                    dispatch!(self.level, simd => quantised.restore(simd, sums.values_mut(), &steps, first));
                 }
-            });
+            }
+            let (bias, sums) = (&bias.values()[first..first + width], sums.values());
+            dispatch!(self.level, simd => finish_strip(simd, strip, sums, bias, &finish, first));
         });
         y
     }
@@ -93,5 +103,43 @@ impl Transformer for Cpu {
 
     fn finish_maps(&self, probe: &Probe, maps: Maps) -> Reduced<Matrix> {
         maps.finish(self, probe)
+    }
+}
+
+/// Writes the columns from `first` on: their `sums` plus the bias, and then `finish`.
+#[inline(always)]
+fn finish_strip<S: Simd>(
+    simd: S,
+    mut strip: ArrayViewMut2<f32>,
+    sums: &[f32],
+    bias: &[f32],
+    finish: &Finish<Matrix>,
+    first: usize,
+) {
+    for (row, (y, sums)) in strip.outer_iter_mut().zip(sums.chunks_exact(bias.len())).enumerate() {
+        let y = y.into_slice().expect("a dense row");
+        let residual =
+            if let Finish::Add(residual) = finish { &residual.row(row)[first..] } else { &[] };
+        for at in starts(bias.len()) {
+            let sum = load(simd, sums, at) + load(simd, bias, at);
+            let value = match finish {
+                Finish::Plain => sum,
+                Finish::Gelu => gelu(sum),
+                Finish::Add(_) => sum + load(simd, residual, at),
+            };
+            store(value, y, at);
+        }
+    }
+}
+
+impl Cpu {
+    /// The words of a left factor that every thread will read.
+    fn pack_rows(&self, x: &Matrix) -> Matrix {
+        let depth = self.format.words(x.columns());
+        let mut words = Matrix::stale(x.rows(), depth);
+        words
+            .par_pieces()
+            .for_each(|(rows, words)| self.format.pack_across(x.band(rows), as_rows(words, depth)));
+        words
     }
 }

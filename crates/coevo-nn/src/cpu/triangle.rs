@@ -18,7 +18,7 @@ const TILE: usize = 4;
 /// The terms summed in one pass, so that a tile's lines stay in the first-level cache.
 const DEPTH: usize = 128;
 /// The lines of the output in one task, whose left factor stays in the second-level cache.
-const LINES: usize = 8 * TILE;
+const LINES: usize = 12 * TILE;
 
 type Cell = [f32; LANES];
 

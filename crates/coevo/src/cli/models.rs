@@ -28,8 +28,10 @@ pub struct Options {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum PrecisionFlag {
-    /// bf16 where the processor has it, else f32
+    /// int8 in the language model and bf16 elsewhere, where the processor has them; else f32
     Auto,
+    /// bf16 where the processor has it, else f32
+    Bf16,
     /// Always f32
     F32,
 }
@@ -37,7 +39,8 @@ enum PrecisionFlag {
 impl Options {
     pub fn precision(&self) -> Precision {
         match self.precision {
-            PrecisionFlag::Auto => Precision::Bf16,
+            PrecisionFlag::Auto => Precision::Int8,
+            PrecisionFlag::Bf16 => Precision::Bf16,
             PrecisionFlag::F32 => Precision::F32,
         }
     }

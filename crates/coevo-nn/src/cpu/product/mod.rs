@@ -4,14 +4,14 @@
 //! follow each other along the summed dimension. Words travel as `f32`, so everything but the
 //! conversion and the innermost loop is the same for both precisions.
 
-#[cfg_attr(not(all(target_arch = "x86_64", feature = "avx512")), path = "no_bf16.rs")]
-mod bf16;
+#[cfg_attr(not(all(target_arch = "x86_64", feature = "avx512")), path = "no_avx512.rs")]
+mod avx512;
 mod operands;
 mod single;
 
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
 
-use self::bf16::Bf16;
+pub use self::avx512::Avx512;
 pub use self::operands::{Left, PANEL, Panels};
 use super::Precision;
 use super::matrix::cut;
@@ -24,7 +24,7 @@ const DEPTH: usize = 640;
 #[derive(Clone, Copy, Debug)]
 pub enum Format {
     F32,
-    Bf16(Bf16),
+    Bf16(Avx512),
 }
 
 /// What a product does with the values that are in its output.
@@ -36,7 +36,7 @@ pub enum Write {
 
 impl Format {
     pub fn nearest(precision: Precision) -> Self {
-        Bf16::detect().filter(|_| precision == Precision::Bf16).map_or(Self::F32, Self::Bf16)
+        Avx512::detect().filter(|_| precision != Precision::F32).map_or(Self::F32, Self::Bf16)
     }
 
     pub fn values_per_word(self) -> usize {
@@ -55,7 +55,7 @@ impl Format {
     pub fn pack_across(self, values: ArrayView2<f32>, mut words: ArrayViewMut2<f32>) {
         match self {
             Self::F32 => words.assign(&values),
-            Self::Bf16(bf16) => bf16.pack_across(values, words),
+            Self::Bf16(avx512) => avx512.pack_across(values, words),
         }
     }
 
@@ -78,33 +78,22 @@ impl Format {
         match self {
             Self::F32 if rows[0].is_empty() => words.fill(0.0),
             Self::F32 => words.copy_from_slice(rows[0]),
-            Self::Bf16(bf16) => bf16.pack_pair(rows, words),
+            Self::Bf16(avx512) => avx512.pack_pair(rows, words),
         }
     }
 
     /// `(lefts₁ ‖ lefts₂ ‖ …)·panel`, all in words. The `lefts` have one shape and one layout.
     pub fn multiply_panel(
         self,
-        mut out: ArrayViewMut2<f32>,
+        out: ArrayViewMut2<f32>,
         lefts: &[ArrayView2<f32>],
         panel: ArrayView2<f32>,
-        mut write: Write,
+        write: Write,
     ) {
-        let mut pass = |lefts: &[ArrayView2<f32>], panel: ArrayView2<f32>| {
-            match self {
-                Self::F32 => single::multiply(out.view_mut(), lefts, panel, write),
-                Self::Bf16(bf16) => bf16.multiply(out.view_mut(), lefts, panel, write),
-            }
-            write = Write::Add;
-        };
-        if panel.nrows() <= DEPTH {
-            return pass(lefts, panel);
-        }
-        for (left, panel) in lefts.iter().zip(panel.axis_chunks_iter(Axis(0), lefts[0].ncols())) {
-            for depth in cut(0..left.ncols(), DEPTH) {
-                pass(&[left.slice(s![.., depth.clone()])], panel.slice(s![depth, ..]));
-            }
-        }
+        in_passes(out, lefts, panel, write, |out, lefts, panel, write| match self {
+            Self::F32 => single::multiply(out, lefts, panel, write),
+            Self::Bf16(avx512) => avx512.multiply::<false>(out, lefts, panel, write),
+        });
     }
 
     /// [`Self::multiply_panel`] for every panel of the right factor.
@@ -144,6 +133,42 @@ impl Format {
         write: Write,
     ) {
         self.multiply(out, &[Left::new(self, a).view()], &Panels::new(self, b), write);
+    }
+}
+
+/// `left·panel` for words of four bytes, unsigned on the left. `out` takes the bits of `i32` sums.
+pub fn multiply_bytes(
+    avx512: Avx512,
+    out: ArrayViewMut2<f32>,
+    left: ArrayView2<f32>,
+    panel: ArrayView2<f32>,
+) {
+    in_passes(out, &[left], panel, Write::Replace, |out, lefts, panel, write| {
+        avx512.multiply::<true>(out, lefts, panel, write)
+    });
+}
+
+/// Cuts a product into passes of at most [`DEPTH`] words.
+fn in_passes(
+    mut out: ArrayViewMut2<f32>,
+    lefts: &[ArrayView2<f32>],
+    panel: ArrayView2<f32>,
+    mut write: Write,
+    pass: impl Fn(ArrayViewMut2<f32>, &[ArrayView2<f32>], ArrayView2<f32>, Write),
+) {
+    if panel.nrows() <= DEPTH {
+        return pass(out, lefts, panel, write);
+    }
+    for (left, panel) in lefts.iter().zip(panel.axis_chunks_iter(Axis(0), lefts[0].ncols())) {
+        for depth in cut(0..left.ncols(), DEPTH) {
+            pass(
+                out.view_mut(),
+                &[left.slice(s![.., depth.clone()])],
+                panel.slice(s![depth, ..]),
+                write,
+            );
+            write = Write::Add;
+        }
     }
 }
 

@@ -1,10 +1,12 @@
-//! Products of bf16 values with `f32` sums, on AVX-512. No mature crate has these.
+//! Products on AVX-512: of bf16 values with `f32` sums, which no mature crate has, and with the same
+//! loop, of bytes with `i32` sums.
 #![expect(unsafe_code, reason = "the instructions are chosen at run time and take raw pointers")]
 
 use std::arch::x86_64::{
-    __m512, __m512bh, __m512i, _MM_HINT_T1, _mm_prefetch, _mm512_add_ps, _mm512_castsi512_ps,
-    _mm512_cvtne2ps_pbh, _mm512_dpbf16_ps, _mm512_loadu_ps, _mm512_mask_storeu_ps,
-    _mm512_maskz_loadu_ps, _mm512_permutexvar_epi16, _mm512_set1_ps, _mm512_setzero_ps,
+    __m512, __m512i, _MM_HINT_T1, _mm_prefetch, _mm512_add_epi32, _mm512_add_ps,
+    _mm512_castsi512_ps, _mm512_cvtne2ps_pbh, _mm512_dpbf16_ps, _mm512_dpbusd_epi32,
+    _mm512_loadu_ps, _mm512_mask_storeu_ps, _mm512_maskz_loadu_ps, _mm512_permutexvar_epi16,
+    _mm512_set1_ps, _mm512_setzero_ps,
 };
 use std::array::from_fn;
 use std::slice::from_raw_parts_mut;
@@ -17,11 +19,12 @@ use crate::cpu::lanes::{LANES, starts};
 
 /// Proof that the processor has the instructions.
 #[derive(Clone, Copy, Debug)]
-pub struct Bf16(());
+pub struct Avx512(());
 
-impl Bf16 {
+impl Avx512 {
     pub fn detect() -> Option<Self> {
         let found = is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("avx512bw");
+        let found = found && is_x86_feature_detected!("avx512vnni");
         found.then_some(Self(()))
     }
 
@@ -35,8 +38,9 @@ impl Bf16 {
         unsafe { pack_pair(rows, words) }
     }
 
-    /// `(lefts₁ ‖ lefts₂ ‖ …)·panel`, for a panel of up to 64 columns.
-    pub fn multiply(
+    /// `(lefts₁ ‖ lefts₂ ‖ …)·panel`, for a panel of up to 64 columns. With `BYTES`, a word is four
+    /// bytes, unsigned on the left and signed on the right, and `out` holds the bits of `i32`.
+    pub fn multiply<const BYTES: bool>(
         self,
         out: ArrayViewMut2<f32>,
         lefts: &[ArrayView2<f32>],
@@ -47,10 +51,10 @@ impl Bf16 {
         unsafe {
             // At most 24 of the 32 registers hold sums.
             match out.ncols().div_ceil(LANES) {
-                1 => multiply::<8, 1>(out, lefts, panel, write),
-                2 => multiply::<8, 2>(out, lefts, panel, write),
-                3 => multiply::<8, 3>(out, lefts, panel, write),
-                _ => multiply::<6, 4>(out, lefts, panel, write),
+                1 => multiply::<8, 1, BYTES>(out, lefts, panel, write),
+                2 => multiply::<8, 2, BYTES>(out, lefts, panel, write),
+                3 => multiply::<8, 3, BYTES>(out, lefts, panel, write),
+                _ => multiply::<6, 4, BYTES>(out, lefts, panel, write),
             }
         }
     }
@@ -64,11 +68,13 @@ fn first_lanes(count: usize) -> u16 {
 /// The values from `at` on, with zeros past the end. Only a short last vector is masked, since
 /// masked accesses to main memory were measured to be several times slower on Zen 5.
 #[inline]
-#[target_feature(enable = "avx512bf16,avx512bw")]
+#[target_feature(enable = "avx512bf16,avx512bw,avx512vnni")]
 fn load(values: &[f32], at: usize) -> __m512 {
     let rest = values.get(at..).unwrap_or_default();
     match rest.first_chunk::<LANES>() {
         Some(whole) => cast(*whole),
+        // An empty slice may point at no page, and a masked load from there is very slow.
+        None if rest.is_empty() => _mm512_setzero_ps(),
         // SAFETY: the mask covers only lanes inside `rest`.
         None => unsafe { _mm512_maskz_loadu_ps(first_lanes(rest.len()), rest.as_ptr()) },
     }
@@ -76,7 +82,7 @@ fn load(values: &[f32], at: usize) -> __m512 {
 
 /// Writes as many lanes as fit from `at` on.
 #[inline]
-#[target_feature(enable = "avx512bf16,avx512bw")]
+#[target_feature(enable = "avx512bf16,avx512bw,avx512vnni")]
 fn store(vector: __m512, words: &mut [f32], at: usize) {
     let rest = &mut words[at..];
     match rest.first_chunk_mut::<LANES>() {
@@ -88,7 +94,7 @@ fn store(vector: __m512, words: &mut [f32], at: usize) {
     }
 }
 
-#[target_feature(enable = "avx512bf16,avx512bw")]
+#[target_feature(enable = "avx512bf16,avx512bw,avx512vnni")]
 fn pack_across(values: ArrayView2<f32>, mut words: ArrayViewMut2<f32>) {
     assert_eq!(words.dim(), (values.nrows(), values.ncols().div_ceil(2)));
     let pack = |values: &[f32], words: &mut [f32]| {
@@ -107,7 +113,7 @@ fn pack_across(values: ArrayView2<f32>, mut words: ArrayViewMut2<f32>) {
     }
 }
 
-#[target_feature(enable = "avx512bf16,avx512bw")]
+#[target_feature(enable = "avx512bf16,avx512bw,avx512vnni")]
 fn pack_pair([low, high]: [&[f32]; 2], words: &mut [f32]) {
     let interleave: __m512i = cast(from_fn::<u16, 32, _>(|at| (at / 2 + at % 2 * LANES) as u16));
     for at in starts(words.len()) {
@@ -117,8 +123,8 @@ fn pack_pair([low, high]: [&[f32]; 2], words: &mut [f32]) {
 }
 
 /// Goes down `out` in tiles of `ROWS` rows and `VECTORS` registers, each summed in registers.
-#[target_feature(enable = "avx512bf16,avx512bw")]
-fn multiply<const ROWS: usize, const VECTORS: usize>(
+#[target_feature(enable = "avx512bf16,avx512bw,avx512vnni")]
+fn multiply<const ROWS: usize, const VECTORS: usize, const BYTES: bool>(
     mut out: ArrayViewMut2<f32>,
     lefts: &[ArrayView2<f32>],
     panel: ArrayView2<f32>,
@@ -164,9 +170,12 @@ fn multiply<const ROWS: usize, const VECTORS: usize>(
                 }
                 for (sums, offset) in sums.iter_mut().zip(offsets) {
                     // SAFETY: `left` starts a column of its view, and the offset is that of a row.
-                    let word: __m512bh = cast(_mm512_set1_ps(unsafe { *left.offset(offset) }));
+                    let word = _mm512_set1_ps(unsafe { *left.offset(offset) });
                     for (sum, words) in sums.iter_mut().zip(words) {
-                        *sum = _mm512_dpbf16_ps(*sum, word, cast(words));
+                        *sum = match BYTES {
+                            true => cast(_mm512_dpbusd_epi32(cast(*sum), cast(word), cast(words))),
+                            false => _mm512_dpbf16_ps(*sum, cast(word), cast(words)),
+                        };
                     }
                 }
                 left = left.wrapping_offset(depth_step);
@@ -180,7 +189,11 @@ fn multiply<const ROWS: usize, const VECTORS: usize>(
                 unsafe { from_raw_parts_mut(out.offset((top + row) as isize * out_step), columns) };
             for (vector, mut sum) in sums.into_iter().enumerate() {
                 if write == Write::Add {
-                    sum = _mm512_add_ps(sum, load(target, vector * LANES));
+                    let earlier = load(target, vector * LANES);
+                    sum = match BYTES {
+                        true => cast(_mm512_add_epi32(cast(sum), cast(earlier))),
+                        false => _mm512_add_ps(sum, earlier),
+                    };
                 }
                 store(sum, target, vector * LANES);
             }

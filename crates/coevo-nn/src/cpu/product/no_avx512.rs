@@ -1,4 +1,4 @@
-//! Takes the place of `bf16.rs` where there are no AVX-512 instructions.
+//! Takes the place of `avx512.rs` where there are no AVX-512 instructions.
 
 use ndarray::{ArrayView2, ArrayViewMut2};
 
@@ -6,9 +6,9 @@ use super::Write;
 
 /// Has no values, so none of its methods can be called.
 #[derive(Clone, Copy, Debug)]
-pub enum Bf16 {}
+pub enum Avx512 {}
 
-impl Bf16 {
+impl Avx512 {
     pub fn detect() -> Option<Self> {
         None
     }
@@ -21,7 +21,7 @@ impl Bf16 {
         match self {}
     }
 
-    pub fn multiply(
+    pub fn multiply<const BYTES: bool>(
         self,
         _: ArrayViewMut2<f32>,
         _: &[ArrayView2<f32>],
