@@ -105,7 +105,7 @@ impl Bench<'_> {
     }
 
     /// One of the programs in `benches/src/bin`.
-    fn helper(&self, name: &str, line: &str) -> Command {
+    fn bench_program(&self, name: &str, line: &str) -> Command {
         self.command(&self.coevo.with_file_name(name), line)
     }
 
@@ -126,7 +126,7 @@ impl Bench<'_> {
         let Size(model, repository, ..) = size;
         let ours = |precision: &str| -> Result<_> {
             let [seconds] = numbers(
-                self.helper("esm_forward", &format!("{model} in.fasta {precision} {runs}")),
+                self.bench_program("esm_forward", &format!("{model} in.fasta {precision} {runs}")),
             )?;
             Ok((seconds, format!(", {:.0} GFLOP/s", size.work(&[length]) / seconds)))
         };
@@ -189,8 +189,9 @@ impl Bench<'_> {
     }
 
     fn training(&self, network: &str) -> Result<()> {
-        let [ours] =
-            numbers(self.helper("training_step", &format!("{network} auto 15 step.safetensors")))?;
+        let [ours] = numbers(
+            self.bench_program("training_step", &format!("{network} auto 15 step.safetensors")),
+        )?;
         let [theirs, output, gradient] =
             numbers(self.script("training_step.py", &format!("{network} 15 step.safetensors")))?;
         ensure!(
