@@ -16,15 +16,17 @@ Forward = Callable[[list[str]], object]
 BATCH_TOKENS = (0, 1024, 2048)
 
 
-def pytorch(repository: str, dtype: torch.dtype) -> Forward:
-    """Returns transformers' forward pass, with fused attention."""
+def pytorch(repository: str, dtype: torch.dtype, compiled: bool) -> Forward:
+    """Returns transformers' forward pass. A compiled one is built anew for each length."""
     model = EsmModel.from_pretrained(
         repository, dtype=dtype, attn_implementation="sdpa", add_pooling_layer=False
     ).eval()
+    if compiled:
+        model = torch.compile(model, dynamic=False, options={"freezing": True})
 
     def forward(sequences: list[str]) -> object:
         tokens, mask = encode(sequences)
-        with torch.inference_mode():
+        with torch.no_grad() if compiled else torch.inference_mode():
             return model(tokens, attention_mask=None if mask.all() else mask)
 
     return forward
@@ -64,14 +66,15 @@ def main() -> None:
     """Times one peer."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repository")
-    parser.add_argument("peer", choices=["f32", "bf16", "esm-cpp"])
+    parser.add_argument("peer", choices=["f32", "bf16", "compiled", "esm-cpp"])
     parser.add_argument("runs", type=int)
     parser.add_argument("files", type=Path, nargs="+")
     args = parser.parse_args()
     if args.peer == "esm-cpp":
         forward = esm_cpp_int8(args.repository)
     else:
-        forward = pytorch(args.repository, torch.bfloat16 if args.peer == "bf16" else torch.float32)
+        dtype = torch.float32 if args.peer == "f32" else torch.bfloat16
+        forward = pytorch(args.repository, dtype, args.peer == "compiled")
     for path in args.files:
         print(time_file(forward, read_fasta(path), args.runs))
 

@@ -61,9 +61,9 @@ pub fn run(args: &Args, coevo: &Path) -> Result<()> {
     let wanted = |part| args.parts.is_empty() || args.parts.contains(&part);
     println!("| Task | coevo | Peer | Its time | Ratio |\n| --- | --- | --- | --- | --- |");
     if wanted(Part::Forward) {
-        bench.forward(&LARGE, 256, 5, &["bf16", "esm-cpp", "f32"])?;
-        bench.forward(&LARGE, 1000, 1, &["bf16"])?;
-        bench.forward(&SMALL, 256, 21, &["bf16"])?;
+        bench.forward(&LARGE, 256, 5, &["bf16", "compiled", "esm-cpp", "f32"])?;
+        bench.forward(&LARGE, 1000, 3, &["bf16", "compiled"])?;
+        bench.forward(&SMALL, 256, 21, &["bf16", "compiled"])?;
     }
     if wanted(Part::Batch) {
         bench.batch(&SMALL)?;
@@ -84,7 +84,11 @@ fn row(task: &str, (ours, note): (f64, String), peer: &str, theirs: f64) {
 }
 
 fn peer_name(peer: &str) -> String {
-    if peer == "esm-cpp" { "esm-cpp int8".to_owned() } else { format!("PyTorch {peer}") }
+    match peer {
+        "esm-cpp" => "esm-cpp int8".to_owned(),
+        "compiled" => "PyTorch bf16, compiled".to_owned(),
+        precision => format!("PyTorch {precision}"),
+    }
 }
 
 impl Bench<'_> {
@@ -136,7 +140,7 @@ impl Bench<'_> {
                 self.script("esm_forward.py", &format!("{repository} {peer} {runs} in.fasta")),
             )?;
             row(&task, ours("auto")?, &peer_name(peer), theirs);
-            if peer != "esm-cpp" && peers.len() > 1 {
+            if peers.contains(&"f32") && matches!(peer, "bf16" | "f32") {
                 row(&format!("{task}, in {peer}"), ours(peer)?, &peer_name(peer), theirs);
             }
         }
