@@ -7,7 +7,7 @@ use crate::shell::{command, run as run_command};
 /// Run the formatters, linters and tests
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also run the checks that need ../shared, the network, OpenBLAS or Python
+    /// Also run the checks that need ../shared, the network, OpenBLAS, g++ or Python
     #[arg(long)]
     all: bool,
 }
@@ -19,6 +19,7 @@ pub fn run(args: &Args) -> Result<()> {
     check("cargo doc --workspace --no-deps")?;
     check("cargo test")?;
     if args.all {
+        check("cargo xtask kernels --check")?;
         check("cargo test --tests -- --ignored")?;
         check("cargo clippy --workspace --all-targets --all-features -- -D warnings")?;
         check("cargo test --package plmdca --all-features")?;

@@ -2,6 +2,7 @@
 
 mod bench;
 mod ci;
+mod kernels;
 mod shell;
 
 use anyhow::Result;
@@ -12,11 +13,13 @@ use clap::Parser;
 enum Task {
     Ci(ci::Args),
     Bench(bench::Args),
+    Kernels(kernels::Args),
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Ci(args) => ci::run(&args),
         Task::Bench(args) => bench::run(args),
+        Task::Kernels(args) => kernels::run(&args),
     }
 }
