@@ -2,6 +2,7 @@
 //!
 //! Coordinates are one Cβ a residue (Cα for glycine), or `None` where it is unresolved.
 
+use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 
 use ndarray::{Array2, ArrayView2};
@@ -45,29 +46,25 @@ pub fn resolved(cb: &[Option<Point>]) -> usize {
 /// The pairs of residues, one from each chain, that have heavy atoms within 8 Å of each other.
 /// A chain is the heavy atoms of each of its residues.
 pub fn touching(first: &[Vec<Point>], second: &[Vec<Point>]) -> Vec<[usize; 2]> {
-    // A sphere around each resolved residue rules out nearly all pairs with one distance.
-    let spheres = |chain: &[Vec<Point>]| -> Vec<(usize, Point, f32)> {
-        let sphere = |(index, atoms): (usize, &Vec<Point>)| {
-            let centre = *atoms.get(atoms.len() / 2)?;
-            Some((
-                index,
-                centre,
-                atoms.iter().map(|&atom| distance(atom, centre)).fold(0.0, f32::max),
-            ))
-        };
-        chain.iter().enumerate().filter_map(sphere).collect()
-    };
-    let others = spheres(second);
+    touching_within(first, second, CONTACT_DISTANCE)
+}
+
+/// As [`touching`], for atoms closer than `reach` ångström. The pairs are sorted.
+pub fn touching_within(first: &[Vec<Point>], second: &[Vec<Point>], reach: f32) -> Vec<[usize; 2]> {
+    // In a grid of cubes as wide as the reach, an atom's partners are in the 27 around it.
+    let cube = |atom: Point| atom.map(|x| i64::from((x / reach).floor() as i32));
+    let mut grid = HashMap::<[i64; 3], Vec<(usize, Point)>>::new();
+    for (j, atoms) in second.iter().enumerate() {
+        atoms.iter().for_each(|&atom| grid.entry(cube(atom)).or_default().push((j, atom)));
+    }
     let mut pairs = Vec::new();
-    for (i, centre, radius) in spheres(first) {
-        for &(j, other, other_radius) in &others {
-            let is_near = |&a: &Point| second[j].iter().any(|&b| distance(a, b) < CONTACT_DISTANCE);
-            if distance(centre, other) < radius + other_radius + CONTACT_DISTANCE
-                && first[i].iter().any(is_near)
-            {
-                pairs.push([i, j]);
-            }
-        }
+    for (i, atoms) in first.iter().enumerate() {
+        let cubes: BTreeSet<_> = (atoms.iter().map(|&atom| cube(atom)))
+            .flat_map(|[x, y, z]| (0..27).map(move |n| [x + n / 9, y + n / 3 % 3, z + n % 3]))
+            .collect();
+        let near = cubes.iter().filter_map(|cube| grid.get(&cube.map(|c| c - 1))).flatten();
+        let close = near.filter(|&&(_, b)| atoms.iter().any(|&a| distance(a, b) < reach));
+        pairs.extend(close.map(|&(j, _)| [i, j]).collect::<BTreeSet<_>>());
     }
     pairs
 }
@@ -232,6 +229,19 @@ mod tests {
         let (first, second) =
             ([along(&[]), along(&[5.0, 0.0])], [along(&[13.5]), along(&[12.5, 20.0])]);
         assert_eq!(touching(&first, &second), [[1, 1]]);
+    }
+
+    #[test]
+    fn the_grid_finds_what_trying_every_pair_does() {
+        let atom = |n: usize| [7, 11, 13].map(|step| (n * n * step % 397) as f32 / 10.0 - 20.0);
+        let residues: Vec<_> = (0..120).map(|n| vec![atom(n), atom(n + 120)]).collect();
+        let (first, second) = residues.split_at(60);
+        let touch = |&[i, j]: &[usize; 2]| {
+            first[i].iter().any(|&a| second[j].iter().any(|&b| distance(a, b) < 4.5))
+        };
+        let expected: Vec<_> = (0..3600).map(|n| [n / 60, n % 60]).filter(touch).collect();
+        assert!(expected.len() > 20);
+        assert_eq!(touching_within(first, second, 4.5), expected);
     }
 
     #[test]

@@ -85,6 +85,15 @@ pub struct Alignment {
     pub chain_lengths: Vec<usize>,
 }
 
+/// The name and letters of each row as the file has them, insertions and `.` included. There is at
+/// least one.
+pub fn read_rows(source: Source) -> Result<Vec<(String, Vec<u8>)>> {
+    let each = |rows: rows::Rows| {
+        (0..rows.len()).map(move |row| (rows.names[row].clone(), rows.row(row).to_vec()))
+    };
+    Ok(parse::read(source)?.into_iter().flat_map(each).collect())
+}
+
 impl Alignment {
     /// Reads an alignment in any [`Format`].
     ///

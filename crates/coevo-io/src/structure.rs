@@ -92,6 +92,12 @@ impl Chain {
     pub fn observed(&self) -> String {
         self.residues.iter().map(|residue| char::from(residue.letter)).collect()
     }
+
+    /// The deposited sequence, or the observed one if the file has none. [`Self::align`] gives
+    /// each of its residues' Cβ and atoms.
+    pub fn sequence(&self) -> String {
+        if self.deposited.is_empty() { self.observed() } else { self.deposited.clone() }
+    }
 }
 
 impl Residue {

@@ -7,4 +7,5 @@ pub mod language_model;
 pub mod output;
 pub mod pipeline;
 pub mod prediction;
+pub mod search;
 pub mod train;

@@ -104,7 +104,7 @@ impl Rows {
         self.names.len()
     }
 
-    fn row(&self, row: usize) -> &[u8] {
+    pub fn row(&self, row: usize) -> &[u8] {
         &self.letters[self.bounds[row]..self.bounds[row + 1]]
     }
 
