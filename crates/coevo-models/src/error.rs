@@ -22,7 +22,7 @@ pub enum Error {
     /// A checkpoint is from a later release.
     #[error("it has format version {0}, which needs a later release of coevo")]
     Version(u32),
-    /// A checkpoint holds the other network.
+    /// A checkpoint holds another network.
     #[error("it holds a network for {found}, not for {wanted}")]
     OtherNetwork {
         /// What the checkpoint predicts.
@@ -38,6 +38,9 @@ pub enum Error {
         /// The one that is loaded.
         in_use: Identity,
     },
+    /// The contact and homodimer networks cannot share one pass of the language model.
+    #[error("the weights for contacts and for homodimers must have the same `pair_input`")]
+    OtherPairInput,
     /// A protein is empty or past a limit.
     #[error("it has {length} residues, and the limit for {result} is 1 to {limit}")]
     Length {

@@ -1,6 +1,6 @@
 //! ESM-2, PCP-GC-LM and CoGANPPIS, their training and their shipped weights.
 //!
-//! [`Predictor`] runs the language model once on each protein and hands what it found to the two
+//! [`Predictor`] runs the language model once on each protein and hands what it found to the
 //! networks. Everything is generic over a [`coevo_nn::Backend`], and takes and gives bytes, never
 //! paths.
 

@@ -18,7 +18,7 @@ pub trait Network: Sized + Send + Sync {
     /// The checkpoints that come with this release, by their language model's number of layers.
     const SHIPPED: &'static [(usize, &'static [u8])];
     /// Its sizes and options.
-    type Config: Clone + Serialize + DeserializeOwned + Send + Sync;
+    type Config: Clone + Default + Serialize + DeserializeOwned + Send + Sync;
     /// What is fitted after its parameters, such as thresholds.
     type Fitted: Clone + Default + Serialize + DeserializeOwned + Send + Sync;
 
@@ -128,6 +128,24 @@ impl<B: Backend, N: Network> Model<B, N> {
     pub fn shipped(backend: &B, language_model: &Identity) -> Option<Self> {
         let (_, bytes) = N::SHIPPED.iter().find(|(layers, _)| *layers == language_model.layers)?;
         Self::from_bytes(backend, bytes, language_model).ok()
+    }
+
+    /// Takes from `other` each parameter that has the same name and shape here, if its name starts
+    /// with `prefix`. Returns whether every such parameter here was found.
+    pub fn adopt<M: Network>(&mut self, backend: &B, other: &Model<B, M>, prefix: &str) -> bool {
+        let (mut own, mut theirs) = (Checkpoint::default(), Checkpoint::default());
+        self.parameters.save(backend, &mut own);
+        other.parameters.save(backend, &mut theirs);
+        let mut all = true;
+        for (name, matrix) in own.matrices.iter_mut().filter(|(name, _)| name.starts_with(prefix)) {
+            match theirs.matrix(name, matrix.dim()) {
+                Ok(found) => matrix.assign(&found),
+                Err(_) => all = false,
+            }
+        }
+        self.parameters = Parameters::load(backend, self.parameters.layout(), &own)
+            .expect("no name or shape has changed");
+        all
     }
 
     /// The bytes of a checkpoint, with the parameters in half precision.

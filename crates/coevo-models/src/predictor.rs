@@ -1,11 +1,15 @@
 //! One pass of the language model for each protein, shared by every network.
 
+use std::ops::Range;
+
 use coevo_nn::Backend;
 use ndarray::{Array2, Ix2, Ix3};
 
-use crate::contacts::{ContactNetwork, Distances};
-use crate::esm::{self, Esm, Maps};
-use crate::sites::{Residues, SiteNetwork};
+use crate::contacts::homodimer::HomodimerNetwork;
+use crate::contacts::{ContactNetwork, Distances, Inputs};
+use crate::esm::{self, Esm, Features, Maps};
+use crate::regression::sigmoid;
+use crate::sites::{Residues, SiteNetwork, Supplied};
 use crate::windows::{Blend, windows};
 use crate::{Error, Evidence, Model, Result};
 
@@ -22,8 +26,12 @@ pub struct Predictor<B: Backend> {
     pub esm: Esm<B>,
     /// The network for contacts and distances, if they are wanted.
     pub contacts: Option<Model<B, ContactNetwork>>,
+    /// The network for contacts between two copies of a chain, if they are wanted.
+    pub homodimer: Option<Model<B, HomodimerNetwork>>,
     /// The network for sites, if they are wanted.
     pub sites: Option<Model<B, SiteNetwork>>,
+    /// Whether the weights of its global attention are wanted too.
+    pub attention: bool,
     /// Whether the embedding is wanted.
     pub embedding: bool,
     /// Whether the probabilities of ESM-2's own contact head are wanted.
@@ -37,14 +45,20 @@ pub struct Query<'a> {
     pub sequence: &'a [u8],
     /// What its alignment says, if it has one.
     pub evidence: Option<&'a Evidence>,
+    /// Any inputs of the site network from elsewhere.
+    pub supplied: &'a Supplied,
 }
 
 /// The results that were wanted. A pair of residues that no window holds is NaN.
 pub struct Outcome {
     /// Distributions of distance.
     pub distances: Option<Distances>,
+    /// The L×L probabilities of contact between two copies.
+    pub homodimer: Option<Array2<f32>>,
     /// Sites, secondary structure and accessibility.
     pub residues: Option<Residues>,
+    /// The L×L weights of the site network's global attention.
+    pub attention: Option<Array2<f32>>,
     /// The L×width embedding.
     pub embedding: Option<Array2<f32>>,
     /// The L×L probabilities of ESM-2's own contact head.
@@ -54,7 +68,9 @@ pub struct Outcome {
 /// An [`Outcome`] that is still gathering windows.
 struct Blends {
     distances: Blend<Ix3, 2>,
+    homodimer: Blend<Ix2, 2>,
     residues: Blend<Ix2, 1>,
+    attention: Blend<Ix2, 2>,
     embedding: Blend<Ix2, 1>,
     contact_head: Blend<Ix2, 2>,
 }
@@ -63,7 +79,9 @@ impl Blends {
     fn new(length: usize) -> Self {
         Self {
             distances: Blend::new(length),
+            homodimer: Blend::new(length),
             residues: Blend::new(length),
+            attention: Blend::new(length),
             embedding: Blend::new(length),
             contact_head: Blend::new(length),
         }
@@ -72,7 +90,9 @@ impl Blends {
     fn finish(self) -> Outcome {
         Outcome {
             distances: self.distances.finish().map(|bins| Distances { bins }),
+            homodimer: self.homodimer.finish(),
             residues: self.residues.finish().map(|table| Residues { table }),
+            attention: self.attention.finish(),
             embedding: self.embedding.finish(),
             contact_head: self.contact_head.finish(),
         }
@@ -85,7 +105,7 @@ impl Blends {
 /// If it is empty or too long.
 pub fn check_length(length: usize, pairs: bool) -> Result<()> {
     let (result, limit) = if pairs {
-        ("contacts", LONGEST_FOR_CONTACTS)
+        ("contacts and attention", LONGEST_FOR_CONTACTS)
     } else {
         ("sites and embeddings", LONGEST_FOR_RESIDUES)
     };
@@ -100,15 +120,11 @@ impl<B: Backend> Predictor<B> {
     /// Predicts for each query. Short ones share batches, and long ones are read in windows.
     ///
     /// # Errors
-    /// If a query fails [`check_length`].
+    /// If a query fails [`check_length`], or two networks read different attention maps.
     pub fn predict(&self, queries: &[Query]) -> Result<Vec<Outcome>> {
-        let (backend, pairs) = (&self.backend, self.contacts.is_some() || self.contact_head);
+        let maps = self.maps()?;
+        let pairs = matches!(maps, Maps::Pairs(_)) || self.contact_head || self.attention;
         queries.iter().try_for_each(|query| check_length(query.sequence.len(), pairs))?;
-        let maps = match &self.contacts {
-            Some(model) => Maps::Pairs(model.config.pair_input),
-            None if self.contact_head || self.sites.is_some() => Maps::Contacts,
-            None => Maps::None,
-        };
         let of_query =
             |at: usize| windows(queries[at].sequence.len()).map(move |window| (at, window));
         let pieces: Vec<_> = (0..queries.len()).flat_map(of_query).collect();
@@ -118,37 +134,61 @@ impl<B: Backend> Predictor<B> {
         for batch in esm::batches(&pieces, |(_, window)| window.len()) {
             let sequences: Vec<_> =
                 batch.iter().map(|(at, window)| &queries[*at].sequence[window.clone()]).collect();
-            let features = self.esm.run(backend, &sequences, maps);
-            for (((at, window), residues), features) in batch.iter().zip(sequences).zip(features) {
-                let (blends, evidence) =
-                    (&mut all[*at], queries[*at].evidence.map(|all| all.window(window.clone())));
-                if self.embedding {
-                    blends.embedding.add(window, backend.download(&features.embedding));
-                }
-                if let Some(logits) = features.contacts.as_ref().filter(|_| self.contact_head) {
-                    blends.contact_head.add(
-                        window,
-                        backend.download(logits).mapv_into(crate::regression::sigmoid),
-                    );
-                }
-                if let Some(model) = &self.sites {
-                    blends.residues.add(
-                        window,
-                        model.predict(backend, residues, &features, evidence.as_ref()).table,
-                    );
-                }
-                if let Some((model, pairs)) = self.contacts.as_ref().zip(features.pairs) {
-                    let distances = model.predict(
-                        backend,
-                        residues,
-                        features.embedding,
-                        pairs,
-                        evidence.as_ref(),
-                    );
-                    blends.distances.add(window, distances.bins);
-                }
+            for ((at, window), features) in
+                batch.iter().zip(self.esm.run(&self.backend, &sequences, maps))
+            {
+                self.read_window(&queries[*at], window, features, &mut all[*at]);
             }
         }
         Ok(all.into_iter().map(Blends::finish).collect())
+    }
+
+    /// How much is wanted of the language model's attention.
+    fn maps(&self) -> Result<Maps> {
+        let contacts = self.contacts.as_ref().map(|model| model.config.pair_input);
+        match (contacts, self.homodimer.as_ref().map(|model| model.config.pair_input)) {
+            (Some(one), Some(other)) if one != other => Err(Error::OtherPairInput),
+            (Some(input), _) | (_, Some(input)) => Ok(Maps::Pairs(input)),
+            _ if self.contact_head || self.sites.is_some() => Ok(Maps::Contacts),
+            _ => Ok(Maps::None),
+        }
+    }
+
+    /// Runs each network on the language model's `features` for one window.
+    fn read_window(
+        &self,
+        query: &Query,
+        window: &Range<usize>,
+        features: Features<B>,
+        blends: &mut Blends,
+    ) {
+        let (backend, residues) = (&self.backend, &query.sequence[window.clone()]);
+        let evidence = query.evidence.map(|all| all.window(window.clone()));
+        if self.embedding {
+            blends.embedding.add(window, backend.download(&features.embedding));
+        }
+        if let Some(logits) = features.contacts.as_ref().filter(|_| self.contact_head) {
+            blends.contact_head.add(window, backend.download(logits).mapv_into(sigmoid));
+        }
+        if let Some(model) = &self.sites {
+            let supplied = query.supplied.window(window.clone());
+            let (found, attention) =
+                model.predict(backend, residues, &features, evidence.as_ref(), &supplied);
+            blends.residues.add(window, found.table);
+            if self.attention {
+                blends.attention.add(window, backend.download(&attention));
+            }
+        }
+        let Some(pairs) = features.pairs else { return };
+        let positions = &Vec::from_iter(0..residues.len());
+        let inputs =
+            |pairs| Inputs { residues, positions, embedding: features.embedding.clone(), pairs };
+        if let Some(model) = &self.homodimer {
+            blends.homodimer.add(window, model.predict(backend, inputs(pairs.clone())));
+        }
+        if let Some(model) = &self.contacts {
+            let distances = model.predict(backend, inputs(pairs), evidence.as_ref());
+            blends.distances.add(window, distances.bins);
+        }
     }
 }

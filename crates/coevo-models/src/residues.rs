@@ -5,6 +5,12 @@ use ndarray::Array2;
 /// The twenty amino acids, in the order of every L×20 array.
 pub const AMINO_ACIDS: &[u8; 20] = b"ACDEFGHIKLMNPQRSTVWY";
 
+/// How common each is (Robinson and Robinson 1991), which is what PSI-BLAST's log-odds are against.
+pub const BACKGROUND: [f32; 20] = [
+    0.078, 0.019, 0.054, 0.063, 0.039, 0.074, 0.022, 0.051, 0.057, 0.090, 0.022, 0.045, 0.052,
+    0.043, 0.051, 0.071, 0.058, 0.064, 0.013, 0.032,
+];
+
 /// The place of a residue among [`AMINO_ACIDS`].
 pub fn index(residue: u8) -> Option<usize> {
     AMINO_ACIDS.iter().position(|&letter| letter == residue.to_ascii_uppercase())

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use bytes::Bytes;
 use coevo_models::contacts::{self, Chain, ContactNetwork};
 use coevo_models::esm::Maps;
-use coevo_models::sites::{self, Annotated, Labelled, Partner, SiteNetwork};
+use coevo_models::sites::{self, Annotated, Labelled, Layers, Partner, SiteNetwork, Supplied};
 use coevo_models::training::{Monitor, Schedule, Split, Store, Trainer, Validation};
 use coevo_models::{Error, Model};
 use coevo_nn::{Cpu, Precision};
@@ -121,6 +121,7 @@ fn the_site_network_learns_a_rule_for_each_partner_and_survives_saving() {
             sequence,
             partner,
             evidence: None,
+            supplied: Supplied::default(),
         }
     });
     let annotated =
@@ -137,23 +138,19 @@ fn the_site_network_learns_a_rule_for_each_partner_and_survives_saving() {
         sites::Config { window: 1, hidden: vec![32], structure_width: 8, ..Default::default() };
     let mut model =
         Model::<_, SiteNetwork>::random(backend, config, trainer.esm.identity(), 0).unwrap();
-    sites::train(
-        &trainer,
-        &mut model,
-        &sites::Data { annotated, families: Vec::new(), labelled },
-        &schedule(15.0),
-    )
-    .unwrap();
+    sites::train_structure(&trainer, &mut model, &annotated, &schedule(15.0)).unwrap();
+    sites::train(&trainer, &mut model, &labelled, Layers::All, &schedule(15.0)).unwrap();
 
     let bytes = model.to_bytes(backend);
     let model =
         Model::<_, SiteNetwork>::from_bytes(backend, &bytes, trainer.esm.identity()).unwrap();
     let unseen = sequence(60, 99);
-    let found = model.predict(
+    let (found, _) = model.predict(
         backend,
         &unseen,
         &trainer.esm.run(backend, &[&unseen], Maps::Contacts)[0],
         None,
+        &Supplied::default(),
     );
     for partner in Partner::ALL {
         let right = found

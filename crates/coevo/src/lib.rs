@@ -8,4 +8,6 @@ pub mod output;
 pub mod pipeline;
 pub mod prediction;
 pub mod search;
+pub mod supplied;
 pub mod train;
+mod weights;

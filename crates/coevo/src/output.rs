@@ -34,6 +34,10 @@ pub mod file {
     pub const HOMODIMER: &str = "homodimer.npy";
     /// One row for each residue.
     pub const SITES: &str = "sites.tsv";
+    /// The L×L weights of the site network's global attention.
+    pub const ATTENTION: &str = "attention.npy";
+    /// The homologues that a search found.
+    pub const ALIGNMENT: &str = "alignment.a3m";
     /// The L×width embedding.
     pub const EMBEDDING: &str = "embedding.npy";
     /// Inputs, versions, settings and diagnostics.

@@ -13,16 +13,16 @@
 //! # anyhow::Ok(())
 //! ```
 
-use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use coevo_models::contacts::ContactNetwork;
-use coevo_models::esm::{Identity, WINDOW};
+use coevo_models::contacts::homodimer::HomodimerNetwork;
+use coevo_models::esm::WINDOW;
 pub use coevo_models::sites::Partner;
 use coevo_models::sites::{Residues, SiteNetwork};
-use coevo_models::{Error, Evidence, Model, Network, Outcome, Predictor, Query};
+use coevo_models::{Evidence, Network, Outcome, Predictor, Query};
 use coevo_nn::Cpu;
 pub use coevo_nn::Precision;
 use serde::Serialize;
@@ -31,6 +31,7 @@ use serde_json::{Value, json};
 use crate::couplings::available_memory;
 use crate::language_model::{LanguageModel, Loading};
 use crate::prediction::{Column, Couplings, Distogram, Prediction, Sites};
+use crate::weights::Checkpoints;
 
 /// What predicts contacts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -55,8 +56,12 @@ pub struct Settings {
     pub weights: Vec<PathBuf>,
     /// What predicts contacts, if they are wanted.
     pub contacts: Option<Contacts>,
+    /// Whether contacts between two copies of the chain are wanted.
+    pub homodimer: bool,
     /// The partner whose sites are called, if sites are wanted.
     pub sites: Option<Partner>,
+    /// Whether the site network's global attention is wanted too.
+    pub attention: bool,
     /// Whether the embedding is wanted.
     pub embedding: bool,
     /// The bytes that one protein may need, beside the mapped weights. By default, what is available.
@@ -66,27 +71,29 @@ pub struct Settings {
 impl Settings {
     /// Everything that results depend on, found without loading a model.
     pub fn describe(&self) -> Result<Value> {
-        let shipped = ContactNetwork::SHIPPED.iter().chain(SiteNetwork::SHIPPED);
+        let networks = [
+            (self.contacts == Some(Contacts::Network), ContactNetwork::SHIPPED),
+            (self.homodimer, HomodimerNetwork::SHIPPED),
+            (self.sites.is_some(), SiteNetwork::SHIPPED),
+        ];
+        let shipped = networks.iter().filter(|(wanted, _)| *wanted).flat_map(|(_, files)| *files);
         let shipped: String = shipped.map(|(_, bytes)| coevo_models::digest(bytes)).collect();
-        let own = self.checkpoints()?;
-        let own = self
-            .weights
-            .iter()
-            .zip(own)
-            .map(|(path, bytes)| (path.display().to_string(), coevo_models::digest(&bytes)));
         Ok(json!({
             "language_model": self.model.version()?,
             "precision": Cpu::new(self.precision).precision(),
             "shipped_weights": coevo_models::digest(shipped.as_bytes()),
-            "weights": own.collect::<Vec<_>>(),
+            "weights": Checkpoints::read(&self.weights)?.describe(),
             "contacts": self.contacts,
+            "homodimer": self.homodimer,
             "partner": self.sites,
+            "attention": self.attention,
         }))
     }
 
     /// Refuses a protein that is too long for what is wanted, or for the memory.
     pub fn check(&self, length: usize) -> Result<()> {
-        coevo_models::check_length(length, self.contacts.is_some())?;
+        let pairs = self.contacts.is_some() || self.homodimer || self.attention;
+        coevo_models::check_length(length, pairs)?;
         let (needed, limit) =
             (self.memory_needed(length), self.max_memory.unwrap_or_else(available_memory));
         let [needed_mb, limit_mb] = [needed, limit].map(|bytes| bytes.div_ceil(1_000_000));
@@ -101,42 +108,13 @@ impl Settings {
     fn memory_needed(&self, length: usize) -> u64 {
         let window = length.min(WINDOW);
         let (in_window, in_protein) = match self.contacts {
+            _ if self.homodimer => (1600, 220),
             Some(Contacts::Network) => (1300, 200),
-            Some(Contacts::EsmHead) => (40, 30),
-            None => (40, 0),
+            None if !self.attention => (40, 0),
+            _ => (40, 30),
         };
         let for_residues = 100_000 * window + if self.embedding { 5120 } else { 300 } * length;
         (for_residues + in_window * window * window + in_protein * length * length) as u64
-    }
-
-    fn checkpoints(&self) -> Result<Vec<Vec<u8>>> {
-        self.weights
-            .iter()
-            .map(|path| fs::read(path).with_context(|| path.display().to_string()))
-            .collect()
-    }
-}
-
-/// The checkpoints that the user named and no network has taken yet.
-struct Checkpoints<'a>(Vec<(&'a PathBuf, Vec<u8>)>);
-
-impl Checkpoints<'_> {
-    /// The first that holds the network `N`, or else its shipped weights.
-    fn take<N: Network>(&mut self, cpu: &Cpu, language_model: &Identity) -> Result<Model<Cpu, N>> {
-        for (at, (path, bytes)) in self.0.iter().enumerate() {
-            match Model::from_bytes(cpu, bytes, language_model) {
-                Err(Error::OtherNetwork { .. }) => {}
-                model => {
-                    let model = model.with_context(|| path.display().to_string());
-                    self.0.remove(at);
-                    return model;
-                }
-            }
-        }
-        Model::shipped(cpu, language_model).with_context(|| {
-            let name = N::NAME;
-            format!("coevo has no weights for {name} on {language_model}: use `--model 650m` or `--model 35m`, or give `--weights` from `coevo train {name}`")
-        })
     }
 }
 
@@ -152,18 +130,18 @@ impl Pipeline {
         settings: &Settings,
         observer: impl Fn(Loading) + Send + Sync + 'static,
     ) -> Result<Self> {
-        let mut own = Checkpoints(settings.weights.iter().zip(settings.checkpoints()?).collect());
+        let mut own = Checkpoints::read(&settings.weights)?;
         let backend = Cpu::new(settings.precision);
         let esm = settings.model.load(&backend, settings.offline, &(Arc::new(observer) as _))?;
         let network = settings.contacts == Some(Contacts::Network);
         let contacts = network.then(|| own.take(&backend, esm.identity())).transpose()?;
+        let homodimer =
+            settings.homodimer.then(|| own.take(&backend, esm.identity())).transpose()?;
         let sites = settings
             .sites
-            .map(|_| own.take::<SiteNetwork>(&backend, esm.identity()))
+            .map(|_| own.take::<_, SiteNetwork>(&backend, esm.identity()))
             .transpose()?;
-        if let Some((path, _)) = own.0.first() {
-            bail!("{}: this command has no use for these weights", path.display());
-        }
+        own.finish()?;
         if let Some((model, partner)) = sites.as_ref().zip(settings.sites) {
             ensure!(
                 model.fitted.calls[partner as usize].is_some(),
@@ -175,7 +153,9 @@ impl Pipeline {
             backend,
             esm,
             contacts,
+            homodimer,
             sites,
+            attention: settings.attention,
             embedding: settings.embedding,
             contact_head,
         };
@@ -191,6 +171,7 @@ impl Pipeline {
         let queries = queries.map(|(found, evidence)| Query {
             sequence: found.protein.residues(),
             evidence: evidence.as_ref(),
+            supplied: &found.supplied,
         });
         let outcomes = self.predictor.predict(&queries.collect::<Vec<_>>())?;
         for (prediction, outcome) in predictions.iter_mut().zip(outcomes) {
@@ -204,10 +185,14 @@ impl Pipeline {
         prediction.note("language_model_windows", windows);
         prediction.embedding = outcome.embedding;
         prediction.contacts = outcome.contact_head;
-        if let Some(distances) = outcome.distances {
+        prediction.homodimer = outcome.homodimer;
+        prediction.attention = outcome.attention;
+        if let Some((distances, model)) = outcome.distances.zip(self.predictor.contacts.as_ref()) {
             prediction.contacts = Some(distances.contacts());
-            prediction.distogram =
-                Some(Distogram { expected: distances.expected(), probabilities: distances.bins });
+            prediction.distogram = (model.config.distances).then(|| Distogram {
+                expected: distances.expected(),
+                probabilities: distances.bins,
+            });
         }
         prediction.sites = outcome
             .residues

@@ -10,12 +10,16 @@ use ndarray::{Array1, Array2, Array3};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use crate::supplied::Supplied;
+
 /// The results for one protein of length L.
 pub struct Prediction {
     /// The protein, with the user's id and numbering.
     pub protein: Protein,
     /// What an alignment says.
     pub couplings: Option<Couplings>,
+    /// Inputs of the site network from other programs.
+    pub supplied: Supplied,
     /// L×L probabilities that Cβ atoms lie within 8 Å.
     pub contacts: Option<Array2<f32>>,
     /// Distributions of Cβ distances.
@@ -24,6 +28,8 @@ pub struct Prediction {
     pub homodimer: Option<Array2<f32>>,
     /// Interaction sites.
     pub sites: Option<Sites>,
+    /// L×L weights of the site network's global attention. Row i is what residue i attends to.
+    pub attention: Option<Array2<f32>>,
     /// The language model's L×width output.
     pub embedding: Option<Array2<f32>>,
     /// Cβ of each residue in a known structure, whose contacts the report then shows.
@@ -112,10 +118,12 @@ impl Prediction {
         Self {
             protein,
             couplings: None,
+            supplied: Supplied::default(),
             contacts: None,
             distogram: None,
             homodimer: None,
             sites: None,
+            attention: None,
             embedding: None,
             structure: None,
             diagnostics: Map::new(),

@@ -1,117 +1,14 @@
-//! `coevo train`, `predict`, `contacts`, `sites` and `embed`, on a tiny language model and made-up
-//! proteins.
+//! `coevo predict`, `contacts`, `sites` and `embed`, on a tiny language model and made-up proteins.
 
 mod common;
+mod tiny;
 
 use std::fs;
-use std::sync::OnceLock;
 
-use common::{Sandbox, testdata};
-use ndarray::{Array2, Array3, Axis};
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
-use serde_json::{Value, json};
-
-const LENGTH: usize = 36;
-
-fn sequence(length: usize, seed: usize) -> String {
-    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed as u64);
-    (0..length).map(|_| char::from(b"ACDEFGHIKLMNPQRSTVWY"[rng.random_range(0..20)])).collect()
-}
-
-/// The protein of this seed, and homologues in which the ends of the hairpin change together.
-fn alignment(seed: usize, rows: usize) -> String {
-    let homologue = |row: usize| {
-        let mut row = sequence(LENGTH, 1000 + row).into_bytes();
-        (0..8).for_each(|at| row[LENGTH - 1 - at] = row[at]);
-        String::from_utf8(row).unwrap() + "\n"
-    };
-    sequence(LENGTH, seed) + "\n" + &String::from_iter((1..rows).map(homologue))
-}
-
-/// Writes a folder of training data, in which every protein is a hairpin.
-fn write_data(sandbox: &Sandbox) {
-    let cb: Vec<_> = (0..LENGTH)
-        .map(|at| {
-            [3.5 * at.min(LENGTH - 1 - at) as f32, if at < LENGTH / 2 { 0.0 } else { 7.5 }, 0.0]
-        })
-        .collect();
-    let chain = |seed| {
-        let ss8 = "E".repeat(LENGTH);
-        json!({ "id": format!("p{seed}"), "seq": sequence(LENGTH, seed), "cb": cb, "ss8": ss8 })
-            .to_string()
-            + "\n"
-    };
-    sandbox.write("data/contacts/train.jsonl.gz", String::from_iter((0..80).map(chain)));
-    sandbox.write("data/contacts/msa_targets.jsonl.gz", String::from_iter((0..2).map(chain)));
-    for seed in 0..2 {
-        sandbox.write(&format!("data/contacts/msa/p{seed}.aln"), alignment(seed, 300));
-    }
-    let labelled = |seed| {
-        let labels: String = sequence(LENGTH, seed)
-            .chars()
-            .map(|x| if "FWYL".contains(x) { '1' } else { '0' })
-            .collect();
-        format!(">p{seed}\n{}\n{labels}\n", sequence(LENGTH, seed))
-    };
-    sandbox.write("data/sites/labels/own.txt", String::from_iter((0..80).map(labelled)));
-    let listed =
-        (0..80).map(|seed| format!("own\tp{seed}\t{}\tyes\n", ["any", "hetero"][seed % 2]));
-    sandbox.write(
-        "data/sites/training-ids.tsv",
-        "set\tid\tpartner\tclear_of_dset422\n".to_owned() + &String::from_iter(listed),
-    );
-}
-
-/// A sandbox with the tiny language model in `esm`.
-fn with_model() -> Sandbox {
-    let sandbox = Sandbox::new();
-    for file in ["config.json", "model.safetensors"] {
-        sandbox.write(
-            &format!("esm/{file}"),
-            fs::read(testdata("esm2_tiny/model").join(file)).unwrap(),
-        );
-    }
-    sandbox
-}
-
-/// That, and the checkpoints that `coevo train` makes of the data, which are trained once.
-fn with_weights() -> Sandbox {
-    static TRAINED: OnceLock<[Vec<u8>; 2]> = OnceLock::new();
-    let [contacts, sites] = TRAINED.get_or_init(|| {
-        let sandbox = with_model();
-        write_data(&sandbox);
-        sandbox.write(
-            "contacts.json",
-            r#"{ "node_widths": [8, 8], "channels": 8, "dilations": [1] }"#,
-        );
-        sandbox
-            .write("sites.json", r#"{ "projection": 16, "hidden": [16], "structure_width": 8 }"#);
-        ["contacts", "sites"].map(|name| {
-            sandbox.succeed(
-                format!("train {name} data --model esm --config {name}.json --epochs 1 -o run")
-                    .split(' '),
-            );
-            assert!(
-                sandbox
-                    .read(&format!("run/{name}.tsv"))
-                    .starts_with("stage\tstep\tloss\tmeasure\tscore\n")
-            );
-            fs::read(sandbox.path(&format!("run/{name}.safetensors"))).unwrap()
-        })
-    });
-    let sandbox = with_model();
-    sandbox.write("contacts.weights", contacts);
-    sandbox.write("sites.weights", sites);
-    sandbox
-}
-
-fn array(sandbox: &Sandbox, name: &str) -> Array2<f32> {
-    ndarray_npy::read_npy(sandbox.path(name)).unwrap()
-}
-
-const PREDICT: &str =
-    "predict in.fasta --model esm --weights contacts.weights --weights sites.weights";
+use common::Sandbox;
+use ndarray::{Array3, Axis};
+use serde_json::Value;
+use tiny::{LENGTH, PREDICT, alignment, array, sequence, with_model, with_weights};
 
 #[test]
 fn predict_writes_consistent_results_in_the_users_numbering() {
@@ -227,7 +124,7 @@ fn wrong_models_and_weights_are_refused_by_name() {
         ("sites in.fasta --model esm --weights esm/model.safetensors", "not a coevo checkpoint"),
         ("embed in.fasta --model empty", "empty: it holds no .safetensors"),
         ("embed in.fasta --model 36m", "650m, 150m, 35m, 8m, or a folder"),
-        ("train contacts esm --model esm", "esm/contacts/train.jsonl.gz"),
+        ("train contacts esm --model esm", "esm: it has no PDB or mmCIF file with a protein chain"),
         ("train sites esm --model esm --config in.fasta", "in.fasta: expected value at line 1"),
     ];
     for (line, expected) in cases {
@@ -281,4 +178,75 @@ fn other_weights_under_the_same_name_are_not_taken_for_finished_work() {
     assert_ne!(run(), first);
     let summary: Value = serde_json::from_str(&sandbox.read("out/a/summary.json")).unwrap();
     assert!(summary.to_string().contains("sites.weights"));
+}
+
+/// A table of PSSMs, and one of NetSurfP's, that give every residue of these proteins one value.
+fn write_tables(sandbox: &Sandbox, sequences: &[String], score: i32) {
+    let rows = |ending: &str| -> String {
+        let residues = sequences.iter().enumerate().flat_map(|(id, sequence)| {
+            (1..).zip(sequence.chars()).map(move |(at, x)| format!("other{id},{at},{x},{ending}\n"))
+        });
+        residues.collect()
+    };
+    let header = "id,pos,aa,A,R,N,D,C,Q,E,G,H,I,L,K,M,F,P,S,T,W,Y,V\n".to_owned();
+    sandbox.write("pssm.csv", header + &rows(&format!("{score}{}", ",-1".repeat(19))));
+    let header = "id,n,seq,rsa,q3(h),q3(e),q3(c),q8(g),q8(h),q8(i),q8(b),q8(e),q8(s),q8(t),q8(c)\n";
+    sandbox.write("netsurfp.csv", header.to_owned() + &rows("0.5,1,0,0,0.9,0.1,0,0,0,0,0,0"));
+}
+
+#[test]
+fn supplied_tables_are_found_by_sequence_and_reach_the_network() {
+    let sandbox = with_weights();
+    let sequences = [0, 1, 2].map(|seed| sequence(LENGTH, seed));
+    sandbox.write("in.fasta", format!(">a\n{}\n>b\n{}\n", sequences[0], sequences[2]));
+    let run = |flags: &str| {
+        let line = format!("sites in.fasta --model esm --weights sites.weights -o out {flags}");
+        sandbox.succeed(line.split_whitespace());
+        ["a", "b"].map(|id| sandbox.read(&format!("out/{id}/sites.tsv")))
+    };
+    let [plain, unlisted] = run("");
+    let mut seen = vec![plain];
+    for (score, flags) in
+        [(9, "--pssm pssm.csv"), (2, "--pssm pssm.csv"), (2, "--netsurfp netsurfp.csv")]
+    {
+        write_tables(&sandbox, &sequences[..2], score);
+        let [changed, same] = run(flags);
+        assert!(!seen.contains(&changed) && same == unlisted, "{flags}");
+        assert!(sandbox.read("out/b/summary.json").contains("missing_inputs"));
+        seen.push(changed);
+    }
+    assert!(seen[3].lines().skip(1).all(|row| row.contains("\tH\tG\t0.5")), "{}", seen[3]);
+
+    write_tables(&sandbox, &sequences[1..2], 2);
+    let message = sandbox.fail("sites in.fasta --model esm --pssm pssm.csv -o out".split(' '));
+    assert!(message.contains("pssm.csv: it is of another sequence than a"), "{message}");
+}
+
+#[test]
+fn each_residue_shares_out_all_of_its_attention() {
+    let sandbox = with_weights();
+    sandbox.write("in.fasta", format!(">a\n{}\n", sequence(LENGTH, 0)));
+    sandbox.succeed(format!("{PREDICT} --attention -o out").split(' '));
+    let attention = array(&sandbox, "out/a/attention.npy");
+    assert_eq!(attention.dim(), (LENGTH, LENGTH));
+    assert!(attention.sum_axis(Axis(1)).iter().all(|sum| (sum - 1.0).abs() < 1e-3));
+}
+
+#[test]
+#[ignore = "needs MMseqs2"]
+fn a_search_keeps_its_alignment_and_says_when_it_finds_nothing() {
+    let sandbox = with_weights();
+    let protein = sequence(120, 0);
+    let mutant = |at: usize| format!(">m{at}\n{}W{}\n", &protein[..at], &protein[at + 1..]);
+    sandbox.write("db.fasta", String::from_iter((10..60).step_by(5).map(mutant)));
+    sandbox.write("in.fasta", format!(">orphan\n{}\n>a\n{protein}\n", sequence(50, 7)));
+    let output = sandbox.run(format!("{PREDICT} --database db.fasta -o out").split(' '));
+    let messages = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && messages.contains("orphan: no homologue"), "{messages}");
+    assert!(sandbox.read("out/a/alignment.a3m").matches('>').count() > 8);
+    assert!(!sandbox.path("out/orphan/couplings.npy").exists());
+
+    sandbox.write("in.fasta", format!(">a\n{protein}\n"));
+    sandbox.succeed(format!("{PREDICT} --msa out/a/alignment.a3m -o again").split(' '));
+    assert_eq!(array(&sandbox, "again/a/contacts.npy"), array(&sandbox, "out/a/contacts.npy"));
 }

@@ -9,6 +9,9 @@ use crate::esm::PairInput;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
+    /// Whether the language model's output is read, and not only the residues' letters.
+    #[serde(default = "yes")]
+    pub language_model: bool,
     /// The first features of each pair.
     pub pair_input: PairInput,
     /// Residues closer than this in the sequence are neighbours (eq. 1).
@@ -35,12 +38,21 @@ pub struct Config {
     pub triangle_width: usize,
     /// Whether the head is told how far apart two residues are in the sequence.
     pub relative_positions: bool,
+    /// Whether it learns distances, and not only whether they are below 8 Å.
+    #[serde(default = "yes")]
+    pub distances: bool,
+}
+
+/// The value of a switch in a checkpoint that lacks it.
+fn yes() -> bool {
+    true
 }
 
 impl Config {
     /// The network as published.
     pub fn paper() -> Self {
         Self {
+            language_model: true,
             pair_input: PairInput::LastLayer,
             sequence_reach: 10,
             selected_edges: 40,
@@ -54,6 +66,7 @@ impl Config {
             norm: Over::Column,
             triangle_width: 0,
             relative_positions: false,
+            distances: true,
         }
     }
 

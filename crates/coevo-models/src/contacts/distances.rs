@@ -79,6 +79,7 @@ impl Distances {
 /// The probabilities below and beyond 8 Å, each summed alone so that neither rounds to 0.
 fn split(bins: &[f32]) -> [f32; 2] {
     [bins[CONTACT].iter().sum(), bins[0] + bins[CONTACT.end..].iter().sum::<f32>()]
+        .map(|sum| sum.max(1e-30))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The convolutional head, from residues and pairs to the logits of distance bins.
+//! The convolutional head, from residues and pairs to the last features of each pair.
 
 use std::iter::once;
 
@@ -7,7 +7,7 @@ use coevo_nn::ops::{Lists, Over};
 use coevo_nn::{Backend, Graph, Init, Layout, Parameter, Var};
 
 use super::graphs::PairLinear;
-use super::{BINS, Config, SLOPE};
+use super::{Config, SLOPE};
 
 /// Separations up to this have an embedding each. Larger ones share four to a doubling.
 const EXACT_SEPARATIONS: usize = 24;
@@ -94,7 +94,6 @@ pub struct Head {
     relative_positions: Option<Parameter>,
     blocks: Vec<(Block, Option<Triangle>)>,
     norm: Normalisation,
-    exit: Linear,
 }
 
 impl Head {
@@ -119,7 +118,6 @@ impl Head {
             relative_positions,
             blocks: blocks.collect(),
             norm: Normalisation::new(layout, "head.norm", channels, config.norm, SLOPE),
-            exit: Linear::new(layout, "head.exit", channels, BINS),
         }
     }
 
@@ -145,8 +143,7 @@ impl Head {
             }
         }
         x = self.norm.apply(graph, &x);
-        x = graph.symmetrise(&x);
-        self.exit.apply(graph, &[&x])
+        graph.symmetrise(&x)
     }
 }
 

@@ -1,12 +1,12 @@
 //! The whole contact network.
 
 use coevo_nn::layers::Linear;
-use coevo_nn::{Backend, Graph, Layout, Var};
+use coevo_nn::{Backend, Graph, Layout, Tensor, Var};
 use serde::{Deserialize, Serialize};
 
 use super::graphs::{EdgeUpdate, NodeUpdate, neighbours};
 use super::head::Head;
-use super::{Config, Distances, SLOPE};
+use super::{BINS, Calibration, Config, Distances, SLOPE};
 use crate::esm::Identity;
 use crate::residues::one_hot;
 use crate::{Evidence, Fusion, Model, Network};
@@ -16,16 +16,20 @@ const LETTERS: usize = 21;
 
 /// PCP-GC-LM.
 pub struct ContactNetwork {
-    config: Config,
+    pub(super) config: Config,
     selector: [Linear; 2],
     layers: Vec<(NodeUpdate, Option<EdgeUpdate>)>,
     head: Head,
+    exit: Linear,
 }
 
 /// What is fitted after the network's parameters.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Fitted {
-    /// How an alignment corrects the network's logits of contact.
+    /// How the network's logits of contact are scaled.
+    #[serde(default)]
+    pub calibration: Calibration,
+    /// How an alignment then corrects them.
     pub fusion: Fusion,
 }
 
@@ -41,10 +45,12 @@ pub struct Inputs<'a, B: Backend> {
     pub pairs: B::Tensor,
 }
 
-/// Pair maps of logits.
+/// The pair maps of a forward pass.
 pub struct Outputs<B: Backend> {
     /// The edge selector's logit of contact.
     pub edges: Var<B>,
+    /// The head's last features, symmetric.
+    pub pairs: Var<B>,
     /// The logits of the distance bins, symmetric.
     pub bins: Var<B>,
 }
@@ -86,6 +92,7 @@ impl Network for ContactNetwork {
             selector,
             layers,
             head: Head::new(layout, config, nodes, edges),
+            exit: Linear::new(layout, "head.exit", config.channels, BINS),
         }
     }
 }
@@ -93,57 +100,50 @@ impl Network for ContactNetwork {
 impl ContactNetwork {
     /// The forward pass.
     pub fn forward<B: Backend>(&self, graph: &Graph<B>, inputs: Inputs<B>) -> Outputs<B> {
-        let mut edges = vec![Var::constant(inputs.pairs)];
+        let read = |x: B::Tensor| {
+            let blank = || graph.backend().zeros(x.rows(), x.columns());
+            Var::constant(if self.config.language_model { x } else { blank() })
+        };
+        let mut edges = vec![read(inputs.pairs)];
         let hidden = graph.leaky_relu(self.selector[0].apply(graph, &[&edges[0]]), SLOPE);
         let scores =
             graph.reshape(self.selector[1].apply(graph, &[&{ hidden }]), inputs.positions.len());
         let neighbours = neighbours(&self.config, graph.read(&scores).view(), inputs.positions);
 
         let letters = graph.constant(one_hot(inputs.residues, LETTERS).view());
-        let mut nodes = vec![Var::constant(inputs.embedding), letters];
+        let mut nodes = vec![read(inputs.embedding), letters];
         for (node_update, edge_update) in &self.layers {
             nodes = vec![node_update.apply(graph, &nodes.iter().collect::<Vec<_>>(), &neighbours)];
             if let Some(edge_update) = edge_update {
                 edge_update.apply(graph, &nodes[0], &mut edges);
             }
         }
-        Outputs { edges: scores, bins: self.head.apply(graph, &nodes[0], edges, inputs.positions) }
+        let pairs = self.head.apply(graph, &nodes[0], edges, inputs.positions);
+        Outputs { edges: scores, bins: self.exit.apply(graph, &[&pairs]), pairs }
     }
 
-    /// The distances between all `residues` of a protein or a window.
-    pub(super) fn distances<B: Backend>(
-        &self,
-        graph: &Graph<B>,
-        residues: &[u8],
-        embedding: B::Tensor,
-        pairs: B::Tensor,
-    ) -> Distances {
-        let positions: Vec<_> = (0..residues.len()).collect();
-        let logits =
-            self.forward(graph, Inputs { residues, positions: &positions, embedding, pairs }).bins;
-        Distances::from_pair_map(
-            graph.backend().download(&graph.backend().softmax(logits.into_value())),
-        )
+    /// The distances before calibration.
+    pub(super) fn distances<B: Backend>(&self, graph: &Graph<B>, inputs: Inputs<B>) -> Distances {
+        let (logits, backend) = (self.forward(graph, inputs).bins, graph.backend());
+        Distances::from_pair_map(backend.download(&backend.softmax(logits.into_value())))
     }
 }
 
 impl<B: Backend> Model<B, ContactNetwork> {
-    /// The distances in a protein of up to one window, from the language model's `embedding` and
-    /// `pairs` for it.
+    /// The distances in a protein of up to one window.
     pub fn predict(
         &self,
         backend: &B,
-        residues: &[u8],
-        embedding: B::Tensor,
-        pairs: B::Tensor,
+        inputs: Inputs<B>,
         evidence: Option<&Evidence>,
     ) -> Distances {
         let graph = Graph::prediction(backend, &self.parameters);
-        let mut distances = self.network.distances(&graph, residues, embedding, pairs);
+        let mut distances = self.network.distances(&graph, inputs);
+        let mut logits = self.fitted.calibration.apply(distances.contact_logits());
         if let Some(evidence) = evidence {
-            distances
-                .reweigh(&self.fitted.fusion.apply(distances.contact_logits().view(), evidence));
+            logits = self.fitted.fusion.apply(logits.view(), evidence);
         }
+        distances.reweigh(&logits);
         distances
     }
 }

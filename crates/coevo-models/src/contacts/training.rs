@@ -1,56 +1,55 @@
 //! Training the contact network on crops of known structures.
 
-use coevo_eval::contacts::{self as truth, Point};
+use coevo_eval::contacts::{self as truth, CONTACT_DISTANCE, Range};
 use coevo_nn::ops::Class;
-use coevo_nn::{Backend, Graph, Var};
-use ndarray::{Array1, Array2, Axis};
-use rand::{Rng, RngExt};
+use coevo_nn::{Backend, Graph, Parameters, Var};
+use ndarray::{Array1, Array2};
 use rayon::prelude::*;
 
+use super::crops::Crop;
 use super::distances::bin;
-use super::{ContactNetwork, Distances, Inputs};
-use crate::esm::{Maps, PairInput, WINDOW};
+use super::{Calibration, Chain, ContactNetwork, Outputs};
+use crate::esm::{Maps, WINDOW};
 use crate::evidence::Case;
 use crate::training::{Cache, Family, Schedule, Split, Task, Trainer};
-use crate::windows::windows;
 use crate::{Fusion, Model, Result};
 
 /// The residues in a crop. The end of a run takes larger crops, which cost more and show the
 /// network what it meets in long proteins.
 const CROPS: [usize; 2] = [96, 176];
 /// The share of a run that takes the smaller crops.
-const SMALL_CROPS: f32 = 0.88;
-/// The share of the crops that are in one piece.
-const UNBROKEN: f64 = 0.3;
+const SMALL_CROPS: f32 = 0.85;
 
-/// A protein with known structure.
-#[derive(Clone, Debug, Default)]
-pub struct Chain {
-    /// Its residues.
-    pub sequence: Vec<u8>,
-    /// Cβ of each (Cα for glycine), or `None` where it is unresolved.
-    pub cb: Vec<Option<Point>>,
-}
-
-impl Chain {
-    /// The chain in pieces that the language model can read.
-    pub(crate) fn pieces(&self) -> impl Iterator<Item = Self> {
-        windows(self.sequence.len())
-            .map(|w| Self { sequence: self.sequence[w.clone()].to_vec(), cb: self.cb[w].to_vec() })
+impl ContactNetwork {
+    /// The loss of the bins and of the edge selector, with this `weight` for each resolved pair.
+    pub(super) fn loss<B: Backend>(
+        &self,
+        graph: &Graph<B>,
+        outputs: &Outputs<B>,
+        crop: &Crop,
+        weight: f32,
+    ) -> Var<B> {
+        let cb: Vec<_> = crop.positions.iter().map(|&at| crop.chain.cb[at]).collect();
+        let distances = truth::distances(&cb);
+        let class = |&d: &f32| Class {
+            // Without distances, one bin stands for contact and one for the rest.
+            index: if self.config.distances {
+                bin(d) as u16
+            } else {
+                (d < CONTACT_DISTANCE).into()
+            },
+            weight: if d.is_nan() { 0.0 } else { weight },
+        };
+        let bins =
+            graph.cross_entropy(&outputs.bins, &distances.iter().map(class).collect::<Vec<_>>());
+        let near = distances.mapv(|d| weight * f32::from(d < CONTACT_DISTANCE));
+        let far = distances.mapv(|d| weight * f32::from(d >= CONTACT_DISTANCE));
+        graph.add(bins, &graph.logistic_loss(&outputs.edges, near.view(), far.view()))
     }
-}
-
-/// The positions of a crop: two stretches, so that it can hold pairs of any separation.
-fn crop(length: usize, size: usize, noise: &mut impl Rng) -> Vec<usize> {
-    let Some(slack) = length.checked_sub(size) else { return (0..length).collect() };
-    let one = noise.random_range(0..=slack);
-    let other = if noise.random_bool(UNBROKEN) { one } else { noise.random_range(0..=slack) };
-    (0..size).map(|at| at + if at < size / 2 { one.min(other) } else { one.max(other) }).collect()
 }
 
 struct Structures<'a, B: Backend> {
     network: &'a ContactNetwork,
-    pair_input: PairInput,
     cache: &'a Cache<'a, B>,
     /// Each training chain, about as many times as it holds crops.
     examples: Vec<&'a Chain>,
@@ -58,17 +57,16 @@ struct Structures<'a, B: Backend> {
 }
 
 impl<B: Backend> Structures<'_, B> {
-    /// The embedding and the pair map of some positions.
-    fn features(&self, backend: &B, chain: &Chain, positions: &[usize]) -> Result<[B::Tensor; 2]> {
-        let embedding = self.cache.embedding(&chain.sequence)?.select(Axis(0), positions);
-        let pairs = self.cache.pairs(&chain.sequence, self.pair_input, positions)?;
-        Ok([embedding, pairs].map(|values| backend.upload(values.view())))
-    }
-
-    fn predict(&self, graph: &Graph<B>, chain: &Chain) -> Result<Distances> {
-        let positions: Vec<_> = (0..chain.sequence.len()).collect();
-        let [embedding, pairs] = self.features(graph.backend(), chain, &positions)?;
-        Ok(self.network.distances(graph, &chain.sequence, embedding, pairs))
+    /// The L×L logits of contact, before calibration.
+    fn logits(
+        &self,
+        backend: &B,
+        parameters: &Parameters<B>,
+        chain: &Chain,
+    ) -> Result<Array2<f32>> {
+        let crop = Crop::whole(chain);
+        let inputs = crop.inputs(backend, self.cache, self.network.config.pair_input)?;
+        Ok(self.network.distances(&Graph::prediction(backend, parameters), inputs).contact_logits())
     }
 }
 
@@ -81,39 +79,22 @@ impl<B: Backend> Task<B> for Structures<'_, B> {
     }
 
     fn fingerprint(&self) -> String {
-        format!("{:?}", (CROPS, SMALL_CROPS, &self.examples, self.validation))
+        format!("{:?}", (&self.network.config, CROPS, SMALL_CROPS, &self.examples, self.validation))
     }
 
     fn loss(&self, graph: &Graph<B>, example: usize, progress: f32) -> Result<Var<B>> {
-        let (chain, size) = (self.examples[example], CROPS[usize::from(progress >= SMALL_CROPS)]);
-        let positions =
-            crop(chain.sequence.len(), size, &mut *graph.noise().expect("this is training"));
-        let residues: Vec<_> = positions.iter().map(|&at| chain.sequence[at]).collect();
-        let [embedding, pairs] = self.features(graph.backend(), chain, &positions)?;
-        let outputs = self.network.forward(
-            graph,
-            Inputs { residues: &residues, positions: &positions, embedding, pairs },
-        );
-
+        let size = CROPS[usize::from(progress >= SMALL_CROPS)];
+        let crop = Crop::random(self.examples[example], size, graph);
+        let inputs = crop.inputs(graph.backend(), self.cache, self.network.config.pair_input)?;
         // Every pair counts the same, in a short chain as in a full crop.
         let weight = 1.0 / (size * size) as f32;
-        let distances =
-            truth::distances(&positions.iter().map(|&at| chain.cb[at]).collect::<Vec<_>>());
-        let class = |&d: &f32| Class {
-            index: bin(d) as u16,
-            weight: if d.is_nan() { 0.0 } else { weight },
-        };
-        let bins =
-            graph.cross_entropy(&outputs.bins, &distances.iter().map(class).collect::<Vec<_>>());
-        let near: Array2<f32> = distances.mapv(|d| weight * f32::from(d < truth::CONTACT_DISTANCE));
-        let far: Array2<f32> = distances.mapv(|d| weight * f32::from(d >= truth::CONTACT_DISTANCE));
-        Ok(graph.add(bins, &graph.logistic_loss(&outputs.edges, near.view(), far.view())))
+        Ok(self.network.loss(graph, &self.network.forward(graph, inputs), &crop, weight))
     }
 
-    fn validate(&self, backend: &B, parameters: &coevo_nn::Parameters<B>) -> Result<f64> {
+    fn validate(&self, backend: &B, parameters: &Parameters<B>) -> Result<f64> {
         let precision = |chain: &Chain| {
-            let contacts = self.predict(&Graph::prediction(backend, parameters), chain)?.contacts();
-            Ok(truth::precision(contacts.view(), &chain.cb, truth::Range::Long, 1))
+            let logits = self.logits(backend, parameters, chain)?;
+            Ok(truth::precision(logits.view(), &chain.cb, Range::Long, 1))
         };
         let precisions: Vec<_> =
             self.validation.par_iter().map(precision).collect::<Result<_>>()?;
@@ -121,7 +102,7 @@ impl<B: Backend> Task<B> for Structures<'_, B> {
     }
 }
 
-/// Trains `model` on `chains`, then fits on `families` how an alignment corrects it.
+/// Trains `model` on `chains`, calibrates it, and fits on any `families` how an alignment corrects it.
 ///
 /// # Errors
 /// If a side of the split is empty, the loss stops being finite, or a store fails.
@@ -135,54 +116,33 @@ pub fn train<B: Backend>(
     let chains = chains.flat_map(Chain::pieces)?;
     let families: Vec<_> =
         families.iter().filter(|family| family.chain.sequence.len() <= WINDOW).collect();
-    let pair_input = model.config.pair_input;
     let all = chains.iter().chain(families.iter().map(|family| &family.chain));
-    let cache = trainer.cache();
-    cache.fill(all.map(|chain| &chain.sequence[..]), Maps::Pairs(pair_input))?;
+    let cache = &trainer.cache();
+    cache.fill(all.map(|chain| &chain.sequence[..]), Maps::Pairs(model.config.pair_input))?;
 
-    let crops = |chain: &Chain| ((chain.sequence.len() + CROPS[0] / 2) / CROPS[0]).max(1);
     let examples =
-        chains.training.iter().flat_map(|chain| std::iter::repeat_n(chain, crops(chain))).collect();
-    let task = Structures {
-        network: &model.network,
-        pair_input,
-        cache: &cache,
-        examples,
-        validation: &chains.validation,
-    };
+        chains.training.iter().flat_map(|chain| vec![chain; chain.crops(CROPS[0])]).collect();
+    let task =
+        Structures { network: &model.network, cache, examples, validation: &chains.validation };
     let record = trainer.run(&task, &mut model.parameters, schedule)?;
     model.record.insert("distances".to_owned(), chains.describe(record));
 
+    let logits = |chain| task.logits(trainer.backend, &model.parameters, chain);
+    let samples = chains.validation.par_iter().map(|chain| {
+        let apart = |i, j| j - i >= *Range::Medium.separations().start();
+        let truth = |i, j| truth::in_contact(&chain.cb, i, j).filter(|_| apart(i, j));
+        Ok(Calibration::samples(&logits(chain)?, truth))
+    });
+    model.fitted.calibration = Calibration::fit(&samples.collect::<Result<Vec<_>>>()?);
+
     if !families.is_empty() {
-        let cases = families.par_iter().map(|family| {
-            let graph = Graph::prediction(trainer.backend, &model.parameters);
-            let logits = task.predict(&graph, &family.chain)?.contact_logits();
-            Ok(Case { logits, cb: &family.chain.cb, evidence: &family.evidence })
+        let cases = families.par_iter().map(|Family { chain, evidence }| {
+            let logits = model.fitted.calibration.apply(logits(chain)?);
+            Ok(Case { logits, cb: &chain.cb, evidence })
         });
         let (fusion, report) = Fusion::fit(&cases.collect::<Result<Vec<_>>>()?);
         model.fitted.fusion = fusion;
         model.record.insert("alignments".to_owned(), report);
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use rand::SeedableRng;
-    use rand::rngs::Xoshiro256PlusPlus;
-
-    use super::*;
-
-    #[test]
-    fn crops_rise_stay_inside_and_reach_the_farthest_pair() {
-        let mut noise = Xoshiro256PlusPlus::seed_from_u64(0);
-        assert_eq!(crop(3, 8, &mut noise), [0, 1, 2]);
-        let crops: Vec<_> = (0..500).map(|_| crop(14, 8, &mut noise)).collect();
-        assert!(
-            crops
-                .iter()
-                .all(|crop| crop.len() == 8 && crop.is_sorted_by(|a, b| a < b) && crop[7] < 14)
-        );
-        assert!(crops.iter().any(|crop| crop[0] == 0 && crop[7] == 13));
-    }
 }

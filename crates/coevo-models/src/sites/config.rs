@@ -10,6 +10,12 @@ pub struct Config {
     pub projection: Option<usize>,
     /// If present, the embedding is also projected to this width for the prediction layers.
     pub shortcut: Option<usize>,
+    /// The layers that pass the shortcut between neighbours in the sequence and in space.
+    #[serde(default)]
+    pub context_layers: usize,
+    /// Where the coupling matrix comes from.
+    #[serde(default)]
+    pub couplings: Couplings,
     /// The dropout on the embedding.
     pub embedding_dropout: f32,
     /// The residues in the local window, an odd number.
@@ -24,8 +30,26 @@ pub struct Config {
     pub dropout: f32,
     /// The weight of a site in the loss (eq. 16).
     pub site_weight: f32,
+    /// An epoch shows each protein with sites for another protein this many more times.
+    #[serde(default)]
+    pub hetero_repeats: usize,
     /// The width of the head that predicts secondary structure and accessibility.
     pub structure_width: usize,
+}
+
+/// What fills the matrix that stands where the paper has its DCA scores.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Couplings {
+    /// The probabilities of ESM-2's contact head, corrected by any alignment.
+    #[default]
+    Both,
+    /// Those probabilities alone.
+    LanguageModel,
+    /// The positive plmDCA scores, or zeros without an alignment.
+    Alignment,
+    /// Zeros.
+    None,
 }
 
 impl Config {
@@ -34,6 +58,8 @@ impl Config {
         Self {
             projection: None,
             shortcut: None,
+            context_layers: 0,
+            couplings: Couplings::Both,
             embedding_dropout: 0.0,
             window: 7,
             kernels: vec![13, 15, 17],
@@ -41,6 +67,7 @@ impl Config {
             hidden: vec![1024, 256, 8],
             dropout: 0.1,
             site_weight: 4.0,
+            hetero_repeats: 0,
             structure_width: 96,
         }
     }
@@ -51,6 +78,10 @@ impl Config {
         let mut sizes = widths.chain(odd()).chain([&self.filters, &self.structure_width]);
         if sizes.any(|size| !(1..=4096).contains(size)) {
             Some("every size must be from 1 to 4096")
+        } else if self.context_layers.max(self.hetero_repeats) > 64 {
+            Some("the context layers and the repeats must be at most 64")
+        } else if self.context_layers > 0 && self.shortcut.is_none() {
+            Some("context layers need a shortcut")
         } else if odd().any(|size| size % 2 == 0) {
             Some("the window and the kernels must have odd sizes")
         } else if ![self.dropout, self.embedding_dropout]

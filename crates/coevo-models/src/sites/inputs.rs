@@ -1,12 +1,15 @@
 //! The inputs of the site network, made from the language model's features and any alignment.
 
-use coevo_nn::Backend;
-use ndarray::{Array2, ArrayView2, s};
+use std::ops::Range;
 
+use coevo_nn::Backend;
+use ndarray::{Array2, ArrayView2, Axis, aview1, s};
+
+use super::Couplings;
 use super::structure::{COARSE_STATES, STATES};
 use crate::evidence::NEAREST;
 use crate::regression::sigmoid;
-use crate::residues::{largest_area, one_hot};
+use crate::residues::{BACKGROUND, largest_area, one_hot};
 use crate::{Evidence, Fusion, esm};
 
 /// The paper's features of a residue: its letter (20), its profile (20), relative and absolute
@@ -23,6 +26,39 @@ pub struct Inputs<B: Backend> {
     pub couplings: Array2<f32>,
 }
 
+/// Inputs of the paper that a user has from elsewhere. They take the place of our own.
+#[derive(Clone, Debug, Default)]
+pub struct Supplied {
+    /// An L×20 PSSM: log-odds in half bits, in alphabetical order of the letters.
+    pub pssm: Option<Array2<f32>>,
+    /// L×9: the probability of each of the [`STATES`], then the relative accessibility. NaN is unknown.
+    pub structure: Option<Array2<f32>>,
+}
+
+impl Supplied {
+    /// The part about some residues.
+    pub(crate) fn window(&self, residues: Range<usize>) -> Self {
+        let cut = |rows: &Array2<f32>| rows.slice(s![residues.clone(), ..]).to_owned();
+        Self { pssm: self.pssm.as_ref().map(cut), structure: self.structure.as_ref().map(cut) }
+    }
+
+    /// Overwrites the structure head's `predicted` table with what is known.
+    pub(super) fn correct(&self, mut predicted: Array2<f32>) -> Array2<f32> {
+        if let Some(known) = &self.structure {
+            predicted.zip_mut_with(known, |own, &known| {
+                *own = if known.is_finite() { known } else { *own };
+            });
+        }
+        predicted
+    }
+}
+
+/// The distribution at each residue that a PSSM stands for.
+fn frequencies(pssm: &Array2<f32>) -> Array2<f32> {
+    let odds = pssm.mapv(|score| (score.clamp(-40.0, 40.0) / 2.0).exp2()) * aview1(&BACKGROUND);
+    &odds / &odds.sum_axis(Axis(1)).insert_axis(Axis(1))
+}
+
 /// What is known about a protein or a window before its sites are predicted.
 pub(super) struct Known<'a, B: Backend> {
     pub residues: &'a [u8],
@@ -32,22 +68,42 @@ pub(super) struct Known<'a, B: Backend> {
     /// The logits of its contact head.
     pub contacts: Array2<f32>,
     pub evidence: Option<&'a Evidence>,
+    pub pssm: Option<&'a Array2<f32>>,
 }
 
 impl<B: Backend> Known<'_, B> {
-    /// The network's inputs, given what the structure head predicts.
-    pub fn into_inputs(self, structure: ArrayView2<f32>, fusion: &Fusion) -> Inputs<B> {
-        let (mut profile, mut couplings) = (esm::profile(self.logits), self.contacts);
-        if let Some(evidence) = self.evidence {
+    fn profile(&self) -> Array2<f32> {
+        let mut profile = self.pssm.map_or_else(|| esm::profile(self.logits), frequencies);
+        if let (Some(evidence), None) = (self.evidence, self.pssm) {
             evidence.mix_into(&mut profile);
-            couplings = fusion.apply(couplings.view(), evidence);
         }
-        for (i, mut row) in couplings.outer_iter_mut().enumerate() {
-            for (j, x) in row.iter_mut().enumerate() {
-                *x = if i.abs_diff(j) < NEAREST { 0.0 } else { sigmoid(*x) };
-            }
-        }
+        profile
+    }
 
+    fn couplings(&self, source: Couplings, fusion: &Fusion) -> Array2<f32> {
+        let mut couplings = match (source, self.evidence) {
+            (Couplings::Both, Some(evidence)) => {
+                fusion.apply(self.contacts.view(), evidence).mapv_into(sigmoid)
+            }
+            (Couplings::Both | Couplings::LanguageModel, _) => self.contacts.mapv(sigmoid),
+            (Couplings::Alignment, Some(evidence)) => evidence.scores.mapv(|score| score.max(0.0)),
+            (Couplings::Alignment | Couplings::None, _) => Array2::zeros(self.contacts.dim()),
+        };
+        for (i, mut row) in couplings.outer_iter_mut().enumerate() {
+            let band = (i + 1).saturating_sub(NEAREST)..row.len().min(i + NEAREST);
+            row.slice_mut(s![band]).fill(0.0);
+        }
+        couplings
+    }
+
+    /// The network's inputs, given the secondary structure and accessibility.
+    pub fn into_inputs(
+        self,
+        structure: ArrayView2<f32>,
+        source: Couplings,
+        fusion: &Fusion,
+    ) -> Inputs<B> {
+        let (profile, couplings) = (self.profile(), self.couplings(source, fusion));
         let mut features = one_hot(self.residues, FEATURES);
         // Log-odds against an even background, as in a PSSM, at about unit spread.
         features.slice_mut(s![.., 20..40]).assign(&profile.mapv(|p| (20.0 * p + 0.002).ln() / 3.0));

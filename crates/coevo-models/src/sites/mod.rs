@@ -4,22 +4,24 @@
 //! the whole protein, and through its column of a matrix of contact probabilities.
 
 mod config;
+mod context;
 mod inputs;
 mod network;
 mod prediction;
 mod structure;
 mod training;
 
-use std::iter::once;
+use std::iter::{once, repeat_n};
 
 use coevo_nn::ops::Lists;
 use coevo_nn::{Backend, Graph, Tensor, Var};
 
-pub use config::Config;
-pub use inputs::{FEATURES, Inputs};
+pub use config::{Config, Couplings};
+pub use inputs::{FEATURES, Inputs, Supplied};
 pub use network::{Outputs, SiteNetwork};
 pub use prediction::{Calls, Fitted, Partner, Residues};
-pub use training::{Annotated, Data, Labelled, train};
+pub use structure::STATES;
+pub use training::{Annotated, Labelled, Layers, fit_fusion, train, train_structure};
 
 /// The slope of every leaky ReLU.
 const SLOPE: f32 = 0.01;
@@ -31,4 +33,11 @@ fn window<B: Backend>(graph: &Graph<B>, x: &Var<B>, size: usize) -> Var<B> {
         .flat_map(|centre| (centre..centre + size).map(move |at| at.wrapping_sub(size / 2)));
     let lists = Lists::means(places.map(|at| once(at).filter(move |&at| at < length)));
     graph.reshape(graph.gather(x, lists), size * width)
+}
+
+/// The mean of the rows of `x`, in every row.
+fn protein_mean<B: Backend>(graph: &Graph<B>, x: &Var<B>) -> Var<B> {
+    let length = x.value().rows();
+    let mean = graph.gather(x, Lists::means(once(0..length)));
+    graph.gather(&mean, Lists::means(repeat_n(0..1, length)))
 }

@@ -1,23 +1,23 @@
 //! The whole site network.
 
-use std::iter::{once, repeat_n};
-
 use coevo_nn::layers::{Filters, Linear, Normalisation};
-use coevo_nn::ops::{Attended, AttentionInputs, Lists, Over};
+use coevo_nn::ops::{Attended, AttentionInputs, Over};
 use coevo_nn::{Backend, Graph, Init, Layout, Parameter, Tensor, Var};
 use ndarray::Array2;
 
+use super::context::{Context, spread};
 use super::structure::StructureHead;
-use super::{Config, FEATURES, Fitted, Inputs, Partner, SLOPE, window};
+use super::{Config, FEATURES, Fitted, Inputs, Partner, SLOPE, protein_mean, window};
 use crate::Network;
 use crate::esm::Identity;
 
 /// CoGANPPIS, together with the head that gives it secondary structure and accessibility.
 pub struct SiteNetwork {
-    config: Config,
+    pub(super) config: Config,
     pub(super) structure: StructureHead,
     projection: Option<(Linear, Normalisation)>,
     shortcut: Option<(Linear, Normalisation)>,
+    context: Vec<Context>,
     attention: Attention,
     filters: Vec<Filters>,
     hidden: Vec<Linear>,
@@ -68,10 +68,8 @@ impl Attention {
         h: &Var<B>,
         couplings: &B::Tensor,
     ) -> Attended<Var<B>> {
-        // Eq. 4, in every row.
-        let length = h.value().rows();
-        let mean = graph.gather(h, Lists::means(once(0..length)));
-        let protein = graph.gather(&mean, Lists::means(repeat_n(0..1, length)));
+        // Eq. 4.
+        let protein = protein_mean(graph, h);
         // Eq. 1 to 3. A probability passes the leaky ReLU unchanged.
         let matched = self.protein_weight.apply(graph, &[&graph.multiply(&protein, h)]);
         let inputs = AttentionInputs {
@@ -110,6 +108,10 @@ impl Network for SiteNetwork {
         let shortcut = config.shortcut.map(|width| project("shortcut", embedding, width, SLOPE));
 
         let width = config.projection.unwrap_or(FEATURES);
+        let shortcut_width = config.shortcut.unwrap_or(0);
+        let context = (0..config.context_layers)
+            .map(|at| Context::new(layout, &format!("context{at}"), shortcut_width, FEATURES))
+            .collect();
         let attention = Attention::new(layout, width);
         // A standardised contact stands some ten deviations out, so the filters start small.
         let filter = |(at, &taps)| {
@@ -117,9 +119,8 @@ impl Network for SiteNetwork {
         };
         let filters = config.kernels.iter().enumerate().map(filter).collect();
 
-        let mut inputs = (config.window + 2) * width
-            + config.kernels.len() * config.filters
-            + config.shortcut.unwrap_or(0);
+        let mut inputs =
+            (config.window + 2) * width + config.kernels.len() * config.filters + shortcut_width;
         let layer = |(at, &width)| {
             Linear::new(
                 layout,
@@ -135,6 +136,7 @@ impl Network for SiteNetwork {
             structure,
             projection,
             shortcut,
+            context,
             attention,
             filters,
             hidden,
@@ -146,9 +148,20 @@ impl Network for SiteNetwork {
 impl SiteNetwork {
     /// The forward pass.
     pub fn forward<B: Backend>(&self, graph: &Graph<B>, inputs: &Inputs<B>) -> Outputs<B> {
+        let (parts, attention) = self.extract(graph, inputs);
+        Outputs { logits: self.decide(graph, parts), attention }
+    }
+
+    /// The feature extraction: what the prediction layers read, and the attention's weights.
+    pub(super) fn extract<B: Backend>(
+        &self,
+        graph: &Graph<B>,
+        inputs: &Inputs<B>,
+    ) -> (Vec<Var<B>>, Var<B>) {
         let embedding =
             graph.dropout(Var::constant(inputs.embedding.clone()), self.config.embedding_dropout);
-        let mut h = graph.constant(inputs.features.view());
+        let features = graph.constant(inputs.features.view());
+        let mut h = features.clone();
         if let Some((linear, norm)) = &self.projection {
             h = norm.apply(graph, &linear.apply(graph, &[&h, &embedding]));
         }
@@ -164,21 +177,23 @@ impl SiteNetwork {
         // Eq. 5, 7 and 8.
         let mut parts = vec![window(graph, &h, self.config.window), attended.output, h];
         parts.extend(scanned);
-        parts.extend(
-            self.shortcut
-                .iter()
-                .map(|(linear, norm)| norm.apply(graph, &linear.apply(graph, &[&embedding]))),
-        );
+        if let Some((linear, norm)) = &self.shortcut {
+            let x = norm.apply(graph, &linear.apply(graph, &[&embedding]));
+            let spread = graph.constant(spread(&inputs.couplings).view());
+            parts.push(self.context.iter().fold(x, |x, layer| {
+                layer.apply(graph, &x, &features, &spread, self.config.dropout)
+            }));
+        }
+        (parts, attended.weights)
+    }
 
-        // Eq. 9.
+    /// The prediction layers (eq. 9).
+    pub(super) fn decide<B: Backend>(&self, graph: &Graph<B>, mut parts: Vec<Var<B>>) -> Var<B> {
         for layer in &self.hidden {
             let x = layer.apply(graph, &parts.iter().collect::<Vec<_>>());
             parts = vec![graph.dropout(graph.leaky_relu(x, 0.0), self.config.dropout)];
         }
-        Outputs {
-            logits: self.exit.apply(graph, &parts.iter().collect::<Vec<_>>()),
-            attention: attended.weights,
-        }
+        self.exit.apply(graph, &parts.iter().collect::<Vec<_>>())
     }
 
     /// Eq. 16, summed over the residues and times `scale`, for `sites` with one kind of partner.

@@ -4,9 +4,9 @@ use coevo_nn::{Backend, Graph};
 use ndarray::{Array1, Array2, ArrayView1, Axis, concatenate, s};
 use serde::{Deserialize, Serialize};
 
-use super::SiteNetwork;
 use super::inputs::Known;
 use super::structure::{COARSE_STATES, STATES};
+use super::{SiteNetwork, Supplied};
 use crate::esm::Features;
 use crate::regression::sigmoid;
 use crate::residues::largest_area;
@@ -98,7 +98,7 @@ impl Residues {
 }
 
 impl<B: Backend> Model<B, SiteNetwork> {
-    /// The sites in a protein of up to one window.
+    /// The sites in a protein of up to one window, and the L×L weights of the global attention.
     ///
     /// # Panics
     /// If `features` lacks ESM-2's contact head.
@@ -108,7 +108,8 @@ impl<B: Backend> Model<B, SiteNetwork> {
         residues: &[u8],
         features: &Features<B>,
         evidence: Option<&Evidence>,
-    ) -> Residues {
+        supplied: &Supplied,
+    ) -> (Residues, B::Tensor) {
         let graph = Graph::prediction(backend, &self.parameters);
         let contacts =
             backend.download(features.contacts.as_ref().expect("the contact head was asked for"));
@@ -118,15 +119,27 @@ impl<B: Backend> Model<B, SiteNetwork> {
             logits: &features.logits,
             contacts,
             evidence,
+            pssm: supplied.pssm.as_ref(),
         };
-        let structure = self.network.structure.predict(&graph, &known.embedding);
-        let inputs = known.into_inputs(structure.view(), &self.fitted.fusion);
-        let mut sites = graph.read(&self.network.forward(&graph, &inputs).logits);
+        let structure = supplied.correct(self.network.structure.predict(&graph, &known.embedding));
+        let inputs =
+            known.into_inputs(structure.view(), self.config.couplings, &self.fitted.fusion);
+        let outputs = self.network.forward(&graph, &inputs);
+        let mut sites = graph.read(&outputs.logits);
         for (mut logits, calls) in sites.columns_mut().into_iter().zip(&self.fitted.calls) {
             logits.mapv_inplace(|logit| calls.map_or(f32::NAN, |calls| calls.probability(logit)));
         }
-        Residues {
-            table: concatenate![Axis(1), sites, structure].as_standard_layout().into_owned(),
+        let table = concatenate![Axis(1), sites, structure].as_standard_layout().into_owned();
+        (Residues { table }, outputs.attention.into_value())
+    }
+
+    /// Takes the structure head and the fusion of `other`, for a network whose data can teach
+    /// neither. Returns whether the head has the same size here.
+    pub fn borrow_structure(&mut self, backend: &B, other: &Self) -> bool {
+        self.fitted.fusion = other.fitted.fusion.clone();
+        for stage in ["structure", "alignments"] {
+            self.record.extend(other.record.get(stage).map(|how| (stage.to_owned(), how.clone())));
         }
+        self.adopt(backend, other, "structure.")
     }
 }

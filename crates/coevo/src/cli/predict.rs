@@ -1,17 +1,17 @@
 //! `coevo predict`, `contacts`, `sites` and `embed`: one pipeline, asked for different results.
 
+mod inputs;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use coevo::couplings;
-use coevo::input::{self, Companions};
+use anyhow::Result;
+use coevo::input;
 use coevo::pipeline::{self, Partner, Pipeline, Settings};
-use coevo::prediction::Prediction;
-use coevo_io::Protein;
 use coevo_models::esm::WINDOW;
 
-use super::batch::{self, Batch, Task};
+use self::inputs::{Features, Homologues, Sources};
+use super::batch::{self, Batch};
 use super::progress::Console;
 use super::{dca, models};
 
@@ -19,8 +19,12 @@ use super::{dca, models};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   coevo predict proteins.fasta -o results
-  coevo predict dhfr.fasta --msa dhfr.a3m --model 35m -o results")]
+  coevo predict dhfr.fasta --msa dhfr.a3m --model 35m -o results
+  coevo predict proteins.fasta --database uniref50.fasta --homodimer -o results")]
 pub struct Predict {
+    /// Also predict the contacts between two copies of the chain
+    #[arg(long)]
+    homodimer: bool,
     #[command(flatten)]
     flags: WithSites,
 }
@@ -31,8 +35,11 @@ pub struct Predict {
 pub struct Contacts {
     #[command(flatten)]
     networks: Networks,
+    /// Also predict the contacts between two copies of the chain
+    #[arg(long)]
+    homodimer: bool,
     /// Give ESM-2's own contact head instead, which any size of it has
-    #[arg(long, conflicts_with_all = ["msa", "weights"])]
+    #[arg(long, conflicts_with_all = ["msa", "database", "weights", "homodimer"])]
     esm_head: bool,
     #[command(flatten)]
     common: Common,
@@ -69,12 +76,8 @@ struct Common {
 
 #[derive(Default, clap::Args)]
 struct Networks {
-    /// The protein's alignment, or a folder with an <id>.* for each protein that has one
-    #[arg(long, value_name = "FILE|DIR")]
-    msa: Option<PathBuf>,
-    /// A known structure, or a folder of <id>.* files, whose contacts the report then shows
-    #[arg(long, value_name = "FILE|DIR")]
-    structure: Option<PathBuf>,
+    #[command(flatten)]
+    homologues: Homologues,
     /// A checkpoint from `coevo train`, in place of the shipped weights of its network
     #[arg(long, value_name = "FILE")]
     weights: Vec<PathBuf>,
@@ -89,116 +92,88 @@ struct WithSites {
     /// The sites that fill the columns `probability` and `site`
     #[arg(long, value_enum, default_value = "any")]
     partner: PartnerName,
+    #[command(flatten)]
+    features: Features,
+    /// Also write the site network's global attention, which shows what each call rests on
+    #[arg(long)]
+    attention: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum PartnerName {
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum PartnerName {
     /// Those that touch any protein, a copy of this one included
+    #[default]
     Any,
     /// Those that touch another protein
     Hetero,
 }
 
+impl From<PartnerName> for Partner {
+    fn from(name: PartnerName) -> Self {
+        match name {
+            PartnerName::Any => Self::Any,
+            PartnerName::Hetero => Self::Hetero,
+        }
+    }
+}
+
 impl WithSites {
-    fn run(
-        self,
-        command: &'static str,
-        contacts: Option<pipeline::Contacts>,
-        console: &Console,
-    ) -> Result<ExitCode> {
-        let sites = Some(match self.partner {
-            PartnerName::Any => Partner::Any,
-            PartnerName::Hetero => Partner::Hetero,
-        });
-        run(
-            command,
-            &self.common,
-            self.networks,
-            Settings { contacts, sites, ..Settings::default() },
-            console,
-        )
+    fn run(self, command: &'static str, wanted: Settings, console: &Console) -> Result<ExitCode> {
+        let wanted =
+            Settings { sites: Some(self.partner.into()), attention: self.attention, ..wanted };
+        run(command, &self.common, self.networks, &self.features, wanted, console)
     }
 }
 
 pub fn predict(args: Predict, console: &Console) -> Result<ExitCode> {
-    args.flags.run("predict", Some(pipeline::Contacts::Network), console)
+    let contacts = Some(pipeline::Contacts::Network);
+    let wanted = Settings { contacts, homodimer: args.homodimer, ..Settings::default() };
+    args.flags.run("predict", wanted, console)
 }
 
 pub fn contacts(args: Contacts, console: &Console) -> Result<ExitCode> {
     let contacts =
         Some(if args.esm_head { pipeline::Contacts::EsmHead } else { pipeline::Contacts::Network });
-    run(
-        "contacts",
-        &args.common,
-        args.networks,
-        Settings { contacts, ..Settings::default() },
-        console,
-    )
+    let wanted = Settings { contacts, homodimer: args.homodimer, ..Settings::default() };
+    run("contacts", &args.common, args.networks, &Features::default(), wanted, console)
 }
 
 pub fn sites(args: Sites, console: &Console) -> Result<ExitCode> {
-    args.flags.run("sites", None, console)
+    args.flags.run("sites", Settings::default(), console)
 }
 
 pub fn embed(args: &Embed, console: &Console) -> Result<ExitCode> {
-    run(
-        "embed",
-        &args.common,
-        Networks::default(),
-        Settings { embedding: true, ..Settings::default() },
-        console,
-    )
-}
-
-/// A protein, with the files that were found for it.
-struct Input {
-    protein: Protein,
-    alignment: Option<PathBuf>,
-    structure: Option<PathBuf>,
+    let wanted = Settings { embedding: true, ..Settings::default() };
+    run("embed", &args.common, Networks::default(), &Features::default(), wanted, console)
 }
 
 fn run(
     command: &'static str,
     common: &Common,
     networks: Networks,
+    features: &Features,
     wanted: Settings,
     console: &Console,
 ) -> Result<ExitCode> {
-    let (model, precision, offline) =
-        (common.model.model.clone(), common.model.precision(), common.model.offline);
     let settings = Settings {
-        model,
-        precision,
-        offline,
+        model: common.model.model.clone(),
+        precision: common.model.precision(),
+        offline: common.model.offline,
         weights: networks.weights,
         max_memory: common.max_memory,
         ..wanted
     };
-    let alignments = networks.msa.as_deref().map(Companions::alignments).transpose()?;
-    let structures = networks.structure.as_deref().map(Companions::structures).transpose()?;
+    let sources = Sources::open(&networks.homologues, features, &settings, console)?;
     // A file can be read twice, and counting its records gives the bar a length.
     let total = common
         .proteins
         .is_file()
         .then(|| input::proteins(&common.proteins).map(Iterator::count))
         .transpose()?;
-
-    let tasks = input::proteins(&common.proteins)?.map(|protein| {
-        let protein = protein?;
-        let find = |files: &Option<Companions>| {
-            files.as_ref().map_or(Ok(None), |files| files.find(&protein))
-        };
-        let (alignment, structure) = (find(&alignments)?, find(&structures)?);
-        let files = alignment.iter().chain(&structure).cloned().collect();
-        Ok(Task::for_protein(
-            &protein,
-            files,
-            Input { protein: protein.clone(), alignment, structure },
-        ))
-    });
+    let tasks = input::proteins(&common.proteins)?.map(|protein| sources.task(protein?));
     let batch = Batch {
         command,
-        settings: settings.describe()?,
+        settings: sources.describe()?,
         group_size: WINDOW,
         total,
         options: &common.batch,
@@ -207,17 +182,8 @@ fn run(
 
     // Models load when the first protein needs them, so bad input is refused before any download.
     let mut loaded = None;
-    batch.run(tasks, |inputs: Vec<Input>| {
-        let start = |input: Input| {
-            if alignments.is_some() && input.alignment.is_none() {
-                console.note(format!(
-                    "{}: no alignment was found, so its sequence alone is used",
-                    input.protein.id.escape_debug()
-                ));
-            }
-            start(input, &settings, console)
-        };
-        let mut predictions: Vec<_> = inputs.into_iter().map(start).collect();
+    batch.run(tasks, |inputs| {
+        let mut predictions = sources.start(inputs)?;
         let mut started: Vec<_> = predictions.iter_mut().flatten().collect();
         if !started.is_empty() {
             let pipeline = match &mut loaded {
@@ -228,23 +194,4 @@ fn run(
         }
         Ok(predictions)
     })
-}
-
-/// A protein's prediction, with everything that needs no network.
-fn start(
-    Input { protein, alignment, structure }: Input,
-    settings: &Settings,
-    console: &Console,
-) -> Result<Prediction> {
-    settings.check(protein.len())?;
-    let structure = structure.map(|path| input::structure_of(&path, &protein)).transpose()?;
-    let mut prediction = Prediction { structure, ..Prediction::new(protein) };
-    if let Some(path) = alignment {
-        let alignment = input::alignment_of(&path, &prediction.protein)?;
-        let settings =
-            couplings::Settings { max_memory: settings.max_memory, ..Default::default() };
-        let found = couplings::infer(&alignment, &settings, dca::progress_bar(console));
-        prediction.couplings = Some(found.with_context(|| input::name(&path))?);
-    }
-    Ok(prediction)
 }

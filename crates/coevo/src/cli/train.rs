@@ -3,13 +3,15 @@
 use std::fs;
 use std::io::Write;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
+use coevo::input;
 use coevo::output::write_atomically;
-use coevo::train::{Data, Training};
+use coevo::train::{Data, Start, Training};
+use coevo_models::sites::Layers;
 use coevo_models::training::{Monitor, Schedule, Validation};
 use coevo_models::{contacts, sites};
 use indicatif::ProgressBar;
@@ -18,50 +20,91 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::models;
+use super::predict::PartnerName;
 use super::progress::Console;
 
 /// Train a network. A run that was stopped goes on when the same command is given again
 #[derive(clap::Args)]
-#[command(after_help = "Example:
-  coevo train contacts data/ --model 35m -o run
-  coevo contacts proteins.fasta --model 35m --weights run/contacts.safetensors -o results")]
+#[command(after_help = "Examples:
+  coevo train contacts structures/ --from shipped -o run
+  coevo train sites labels.txt --partner hetero --model 35m -o run
+  coevo contacts proteins.fasta --weights run/contacts.safetensors -o results")]
 pub struct Args {
     /// The network
     #[arg(value_enum)]
     network: Network,
-    /// The folder of training data
+    /// A folder of PDB or mmCIF files, a file of chains or of site labels, or a collection of them
     data: PathBuf,
     /// The folder for the checkpoint, the learning curve and the state of the run
     #[arg(long, short, value_name = "OUT")]
     out: PathBuf,
-    /// The network's sizes: default, paper, or a JSON file of changes to the default
-    #[arg(long, default_value = "default", value_name = "NAME|FILE")]
-    config: PathBuf,
+    /// The first weights: scratch, shipped or a checkpoint [default: scratch; for homodimer, the
+    /// shipped contact network]
+    #[arg(long, value_name = "NAME|FILE", value_parser = start)]
+    from: Option<Start>,
+    /// The network's sizes: default, paper, or a JSON file of changes. Several apply in order
+    #[arg(long, value_name = "NAME|FILE")]
+    config: Vec<PathBuf>,
+    /// Validate on this file or folder, and not on some clusters of the data
+    #[arg(long, value_name = "FILE|DIR")]
+    validation: Option<PathBuf>,
     /// Take at most this many proteins from each set, from as many clusters as possible
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
+    #[command(flatten)]
+    pace: Pace,
+    #[command(flatten)]
+    model: models::Options,
+    #[command(flatten)]
+    sites: Sites,
+}
+
+#[derive(clap::Args)]
+struct Pace {
     /// Passes over the training data
     #[arg(long, default_value_t = 3.0, value_parser = positive)]
     epochs: f32,
     /// The crops or proteins in one step
     #[arg(long, default_value = "4", value_name = "N")]
     batch: NonZeroUsize,
-    /// The highest learning rate [default: 0.003 for contacts, 0.001 for sites]
+    /// The highest learning rate [default: 0.003 for contacts, else 0.001; a third with --from]
     #[arg(long, value_parser = positive)]
     rate: Option<f32>,
+    /// Shrinks the weight matrices by this multiple of the rate at each step
+    #[arg(long, default_value_t = 0.05, value_parser = not_negative, value_name = "X")]
+    weight_decay: f32,
     /// What moves the weight matrices
     #[arg(long, value_enum, default_value = "muon")]
     optimiser: Optimiser,
     /// Chooses the starting weights, the order of examples, crops and dropout
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    #[command(flatten)]
-    model: models::Options,
+}
+
+#[derive(Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "For sites")]
+struct Sites {
+    /// What the sites in a file of labels touch
+    #[arg(long, value_enum, default_value = "any")]
+    partner: PartnerName,
+    /// A folder with an alignment <id>.* for each protein that has one
+    #[arg(long, value_name = "DIR")]
+    msa: Option<PathBuf>,
+    /// A table of PSSMs, or a folder with a PSI-BLAST or HHM profile <id>.* for some proteins
+    #[arg(long, value_name = "FILE|DIR")]
+    pssm: Option<PathBuf>,
+    /// Train only the prediction layers
+    #[arg(long, requires = "from")]
+    freeze: bool,
+    /// Take the head for secondary structure and accessibility from this checkpoint
+    #[arg(long, value_name = "FILE")]
+    structure_from: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Network {
     Contacts,
+    Homodimer,
     Sites,
 }
 
@@ -71,49 +114,99 @@ enum Optimiser {
     Muon,
 }
 
-fn positive(text: &str) -> Result<f32> {
+fn start(text: &str) -> Result<Start> {
+    Ok(match text {
+        "scratch" => Start::Scratch,
+        "shipped" => Start::Shipped,
+        path => Start::File(path.into()),
+    })
+}
+
+fn not_negative(text: &str) -> Result<f32> {
     let number: f32 = text.parse()?;
-    ensure!(number > 0.0 && number <= 1e4, "expected a number above 0, up to 10000");
+    ensure!((0.0..=1e4).contains(&number), "expected a number from 0 to 10000");
     Ok(number)
 }
 
+fn positive(text: &str) -> Result<f32> {
+    Some(not_negative(text)?).filter(|&number| number > 0.0).context("expected more than 0")
+}
+
 impl Args {
-    fn config<C: Default + Serialize + DeserializeOwned>(&self, paper: C) -> Result<C> {
-        let changed = || -> Result<C> {
+    /// `base`, after each `--config`.
+    fn config<C: Default + Serialize + DeserializeOwned>(
+        &self,
+        base: C,
+        paper: fn() -> C,
+    ) -> Result<C> {
+        let changed = |config: C, path: &Path| -> Result<C> {
             let mut fields: Map<String, Value> =
-                serde_json::from_value(serde_json::to_value(C::default())?)?;
-            fields.extend(serde_json::from_slice::<Map<_, _>>(&fs::read(&self.config)?)?);
+                serde_json::from_value(serde_json::to_value(config)?)?;
+            fields.extend(serde_json::from_slice::<Map<_, _>>(&fs::read(path)?)?);
             Ok(serde_json::from_value(fields.into())?)
         };
-        match self.config.to_str() {
+        self.config.iter().try_fold(base, |config, path| match path.to_str() {
             Some("default") => Ok(C::default()),
-            Some("paper") => Ok(paper),
-            _ => changed().with_context(|| self.config.display().to_string()),
+            Some("paper") => Ok(paper()),
+            _ => changed(config, path).with_context(|| path.display().to_string()),
+        })
+    }
+
+    fn schedule(&self) -> Schedule {
+        let Pace { epochs, batch, rate, weight_decay, optimiser, seed } = self.pace;
+        let usual = match (self.network, &self.from) {
+            (Network::Homodimer, _) => 0.001,
+            (Network::Contacts, None | Some(Start::Scratch)) => 0.003,
+            (Network::Contacts, _) => 0.001,
+            (Network::Sites, None | Some(Start::Scratch)) => 0.001,
+            (Network::Sites, _) => 0.0003,
+        };
+        Schedule {
+            epochs,
+            batch: batch.get(),
+            rate: rate.unwrap_or(usual),
+            weight_decay,
+            muon: optimiser == Optimiser::Muon,
+            validations: (epochs.ceil() as usize).clamp(1, 20),
+            seed,
         }
     }
 }
 
 pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
-    ensure!(args.data.is_dir(), "{}: this is not a folder", args.data.display());
-    let schedule = &Schedule {
-        epochs: args.epochs,
-        batch: args.batch.get(),
-        rate: args.rate.unwrap_or(if args.network == Network::Contacts { 0.003 } else { 0.001 }),
-        weight_decay: 0.05,
-        muon: args.optimiser == Optimiser::Muon,
-        validations: (args.epochs.ceil() as usize).clamp(1, 20),
-        seed: args.seed,
+    let Args { network, out, sites, .. } = args;
+    fs::metadata(&args.data).with_context(|| input::name(&args.data))?;
+    ensure!(
+        *network == Network::Sites || *sites == Sites::default(),
+        "--partner, --msa, --pssm, --freeze and --structure-from are for `coevo train sites` only"
+    );
+    let (name, usual_start) = match network {
+        Network::Contacts => ("contacts", Start::Scratch),
+        Network::Homodimer => ("homodimer", Start::Shipped),
+        Network::Sites => ("sites", Start::Scratch),
     };
-    let curve =
-        args.out.join(if args.network == Network::Contacts { "contacts.tsv" } else { "sites.tsv" });
+    let curve = out.join(format!("{name}.tsv"));
     let monitor = &Screen { console, curve, bar: Mutex::default(), lines: Mutex::default() };
-    let (cpu, esm) = &args.model.load(console)?;
-    let data = &Data { folder: args.data.clone(), limit: args.limit };
-    let training = Training { cpu, esm, data, schedule, out: &args.out, monitor };
-    let checkpoint = match args.network {
-        Network::Contacts => training.contacts(args.config(contacts::Config::paper())?)?,
-        Network::Sites => training.sites(args.config(sites::Config::paper())?)?,
+    let (backend, esm) = &args.model.load(console)?;
+    let data = &Data {
+        path: args.data.clone(),
+        validation: args.validation.clone(),
+        limit: args.limit,
+        partner: sites.partner.into(),
+        alignments: sites.msa.clone(),
+        pssms: sites.pssm.clone(),
     };
+    let (start, schedule) = (args.from.as_ref().unwrap_or(&usual_start), &args.schedule());
+    let training = Training { backend, esm, data, start, schedule, out, monitor };
+    let checkpoint = match network {
+        Network::Contacts => training.contacts(|base| args.config(base, contacts::Config::paper)),
+        Network::Homodimer => training.homodimer(|base| args.config(base, contacts::Config::paper)),
+        Network::Sites => training.sites(
+            |base| args.config(base, sites::Config::paper),
+            if sites.freeze { Layers::Prediction } else { Layers::All },
+            sites.structure_from.as_deref(),
+        ),
+    }?;
     console.note(format!("weights written to {}", checkpoint.display()));
     Ok(ExitCode::SUCCESS)
 }

@@ -62,6 +62,7 @@ fn contents(prediction: &Prediction) -> Vec<(&'static str, Content<'_>)> {
         (file::CONTACTS, prediction.contacts.as_ref()),
         (file::DISTANCES, prediction.distogram.as_ref().map(|distogram| &distogram.expected)),
         (file::HOMODIMER, prediction.homodimer.as_ref()),
+        (file::ATTENTION, prediction.attention.as_ref()),
         (file::EMBEDDING, prediction.embedding.as_ref()),
     ];
     for (name, array) in arrays {

@@ -1,48 +1,145 @@
-//! The training data in a folder, split by cluster. `docs/training.md` gives its layout.
+//! What a run learns from, in any of the forms that it is given, split by cluster.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use coevo_eval::split;
-use coevo_io::{chains, labels};
+use coevo_io::{Protein, chains, labels};
 use coevo_models::contacts::Chain;
-use coevo_models::sites::{Annotated, Labelled, Partner};
+use coevo_models::contacts::homodimer::Dimer;
+use coevo_models::sites::{Annotated, Labelled, Partner, Supplied};
 use coevo_models::training::{Family, Monitor, Split};
+use ndarray::Array2;
 
 use super::evidence::evidence;
+use super::{collection, structures};
 use crate::input::{self, Companions};
+use crate::search;
+use crate::supplied::Tables;
 
 /// The share of the clusters of structures that is held out. A split is the same in every run.
 const HELD_OUT_STRUCTURES: f64 = 0.04;
-/// The share of the clusters of proteins with known sites. These also calibrate the network.
+/// The share of the clusters of dimers, of which there are few.
+const HELD_OUT_DIMERS: f64 = 0.15;
+/// The share of the clusters of proteins with known sites.
 const HELD_OUT_SITES: f64 = 0.1;
-/// A family is also fitted with only every so-manyth row, to stand for shallower alignments.
-const THINNINGS: [usize; 3] = [1, 12, 100];
-/// Lines of `set/id` that are homologous, from `mmseqs easy-cluster --min-seq-id 0.25 -c 0.5
-/// --cov-mode 1 -e 0.001 -s 6 --cluster-mode 1 --single-step-clustering 1` on `training-ids.tsv`.
-const SITE_CLUSTERS: &str = include_str!("site_clusters.txt");
+/// A small set holds out more, up to this many proteins or a tenth of all.
+const ENOUGH_HELD_OUT: usize = 30;
 
-/// A folder of training data.
+/// Training data.
 pub struct Data {
-    /// The folder.
-    pub folder: PathBuf,
+    /// A folder of PDB and mmCIF files, a file of chains or of site labels, or a folder with
+    /// `contacts/` or `sites/` in it.
+    pub path: PathBuf,
+    /// A file or a folder of structures to validate on, in place of some clusters of the data.
+    pub validation: Option<PathBuf>,
     /// The most proteins to take from each set. They come from as many clusters as they can.
     pub limit: Option<usize>,
+    /// What the sites in a file of labels touch.
+    pub partner: Partner,
+    /// A folder of alignments of labelled proteins.
+    pub alignments: Option<PathBuf>,
+    /// A file or a folder of their PSSMs.
+    pub pssms: Option<PathBuf>,
+}
+
+/// A protein with known sites, before its couplings are fitted.
+pub struct Listed {
+    pub protein: Protein,
+    pub sites: Vec<bool>,
+    pub partner: Partner,
+    pub cluster: Option<String>,
+    pub alignment: Option<PathBuf>,
+    pub pssm: Option<Array2<f32>>,
+}
+
+impl Listed {
+    pub fn new(protein: Protein, sites: Vec<bool>, partner: Partner) -> Self {
+        Self { protein, sites, partner, cluster: None, alignment: None, pssm: None }
+    }
+}
+
+/// A protein that may know its cluster.
+trait Clustered {
+    fn sequence(&self) -> &str;
+    fn cluster(&self) -> Option<&str>;
+}
+
+impl Clustered for Listed {
+    fn sequence(&self) -> &str {
+        &self.protein.sequence
+    }
+
+    fn cluster(&self) -> Option<&str> {
+        self.cluster.as_deref()
+    }
+}
+
+impl Clustered for chains::Chain {
+    fn sequence(&self) -> &str {
+        &self.seq
+    }
+
+    fn cluster(&self) -> Option<&str> {
+        self.cluster.as_deref()
+    }
+}
+
+/// The forms that data take.
+enum Form {
+    Collection,
+    Structures,
+    File,
+}
+
+impl Form {
+    fn of(path: &Path) -> Self {
+        if ["contacts", "sites"].iter().any(|part| path.join(part).is_dir()) {
+            Self::Collection
+        } else if path.is_dir() {
+            Self::Structures
+        } else {
+            Self::File
+        }
+    }
 }
 
 impl Data {
+    /// Whether the data are in the layout that can also teach secondary structure.
+    pub(super) fn is_collection(&self) -> bool {
+        matches!(Form::of(&self.path), Form::Collection)
+    }
+
     /// Chains with known structure.
     pub(super) fn chains(&self) -> Result<Split<Chain>> {
-        Ok(self
-            .structures()?
+        let chains = self.split(HELD_OUT_STRUCTURES, |path| match Form::of(path) {
+            Form::Collection => read_chains(&path.join(collection::CHAINS)),
+            Form::Structures => structures::chains(path),
+            Form::File => read_chains(path),
+        })?;
+        Ok(chains
             .filter_map(|chain| Some(Chain { sequence: chain.seq.into_bytes(), cb: chain.cb })))
     }
 
-    /// Those of them with known secondary structure.
+    /// Homodimers with known structure.
+    pub(super) fn dimers(&self) -> Result<Split<Dimer>> {
+        let dimers = self.split(HELD_OUT_DIMERS, |path| match Form::of(path) {
+            Form::Collection => read_dimers(&path.join(collection::DIMERS)),
+            Form::Structures => structures::dimers(path),
+            Form::File => read_dimers(path),
+        })?;
+        Ok(dimers.filter_map(|dimer| {
+            let chain = Chain { sequence: dimer.seq.into_bytes(), cb: dimer.cb };
+            Some(Dimer { chain, partner: dimer.cb2?, touching: dimer.inter_heavy8? })
+        }))
+    }
+
+    /// The chains of a collection that have known secondary structure.
     pub(super) fn annotated(&self) -> Result<Split<Annotated>> {
-        Ok(self.structures()?.filter_map(|chain| {
+        let mut chains = read_chains(&self.path.join(collection::CHAINS))?;
+        chains.retain(collection::clear_of_cb513());
+        Ok(self.hold_out(chains, HELD_OUT_STRUCTURES).filter_map(|chain| {
             let rsa = chain.rsa.unwrap_or_else(|| vec![None; chain.seq.len()]);
             Some(Annotated {
                 states: chain.ss8?.into_bytes(),
@@ -52,135 +149,118 @@ impl Data {
         }))
     }
 
-    fn structures(&self) -> Result<Split<chains::Chain>> {
-        let chains = read_chains(&self.folder.join("contacts/train.jsonl.gz"))?;
-        let clustered = chains
-            .into_iter()
-            .map(|chain| (chain.cluster.clone().unwrap_or(chain.id.clone()), chain));
-        Ok(self.split(clustered.collect(), HELD_OUT_STRUCTURES))
-    }
-
-    /// Proteins with both a structure and an alignment, if the folder has any.
+    /// Proteins with both a structure and an alignment. Only a collection has any.
     pub(super) fn families(&self, monitor: &dyn Monitor) -> Result<Vec<Family>> {
-        let targets = self.folder.join("contacts/msa_targets.jsonl.gz");
-        if !targets.exists() {
-            return Ok(Vec::new());
+        if self.is_collection() {
+            collection::families(&self.path, monitor)
+        } else {
+            Ok(Vec::new())
         }
-        let mut chains = read_chains(&targets)?;
-        // CASP's targets are for testing.
-        chains.retain(|chain| !chain.src.starts_with("casp"));
-        let (alignments, total) =
-            (Companions::alignments(&self.folder.join("contacts/msa"))?, chains.len());
-        let family = |(at, chain): (usize, chains::Chain)| {
-            let (protein, path) = (chain.protein(), alignments.require(&chain.protein())?);
-            let evidence = THINNINGS
-                .iter()
-                .map(|&step| evidence(&path, &protein, step))
-                .collect::<Result<_>>()?;
-            monitor.progress("couplings of families", at + 1, total);
-            Ok(Family { chain: Chain { sequence: chain.seq.into_bytes(), cb: chain.cb }, evidence })
-        };
-        chains.into_iter().enumerate().map(family).collect()
     }
 
-    /// The proteins of `training-ids.tsv`, with the couplings of those that have an alignment.
+    /// Proteins with known sites, with the couplings of those that have an alignment.
     pub(super) fn labelled(&self, monitor: &dyn Monitor) -> Result<Split<Labelled>> {
-        let folder = self.folder.join("sites");
-        let list = folder.join("training-ids.tsv");
-        let clusters: HashMap<_, _> = SITE_CLUSTERS
-            .lines()
-            .flat_map(|line| line.split(' ').map(move |name| (name, line)))
-            .collect();
-        let (mut sets, mut proteins) = (HashMap::new(), Vec::new());
-        for listed in input::read(&list, labels::read_training_ids)? {
-            if !sets.contains_key(&listed.set) {
-                sets.insert(listed.set.clone(), read_labels(&folder, &listed.set)?);
-            }
-            let name = format!("{}/{}", listed.set, listed.id);
-            let found = sets[&listed.set]
-                .get(&listed.id)
-                .with_context(|| format!("{}: there are no labels for {name}", list.display()))?;
-            let cluster =
-                clusters.get(name.as_str()).map_or(name.clone(), |line| (*line).to_owned());
-            proteins.push((
-                cluster,
-                (name, found.clone(), if listed.hetero { Partner::Hetero } else { Partner::Any }),
-            ));
+        let of_file =
+            |labels::Labelled { protein, sites }| Listed::new(protein, sites, self.partner);
+        let mut proteins = self.split(HELD_OUT_SITES, |path| match Form::of(path) {
+            Form::Collection => collection::labelled(path),
+            Form::Structures => structures::labelled(path),
+            Form::File => input::read(path, |s| labels::read(s)?.map(|r| r.map(of_file)).collect()),
+        })?;
+        // Most users have a sequence alone, so a collection is validated and calibrated on that.
+        for listed in &mut proteins.validation {
+            (listed.alignment, listed.pssm) = (None, None);
         }
-
-        let Split { training, validation } = self.split(proteins, HELD_OUT_SITES);
-        let alignments = site_alignments(&folder.join("msa"))?;
-        let total = training.iter().filter(|(name, ..)| alignments.contains_key(name)).count();
-        let example = |(_, labels::Labelled { protein, sites }, partner): (String, _, _),
-                       evidence| {
-            Labelled { sequence: protein.sequence.into_bytes(), sites, partner, evidence }
+        let alignments = self.alignments.as_deref().map(Companions::alignments).transpose()?;
+        let pssms = self.pssms.as_deref().map(Tables::pssms).transpose()?;
+        let (total, mut done) = (proteins.iter().count(), 0);
+        let mut example = |Listed { protein, sites, partner, alignment, pssm, .. }| {
+            let alignment =
+                alignments.as_ref().map_or(Ok(None), |all| all.find(&protein))?.or(alignment);
+            let pssm = pssms.as_ref().map_or(Ok(None), |all| all.find(&protein))?.or(pssm);
+            let evidence = alignment.map(|path| evidence(&path, &protein, 1)).transpose()?;
+            done += 1;
+            monitor.progress("couplings of labelled proteins", done, total);
+            let supplied = Supplied { pssm, structure: None };
+            Ok(Labelled {
+                sequence: protein.sequence.into_bytes(),
+                sites,
+                partner,
+                evidence,
+                supplied,
+            })
         };
-        let mut done = 0;
-        let training = training.into_iter().map(|protein| {
-            let evidence = alignments.get(&protein.0).map(|path| {
-                done += 1;
-                monitor.progress("couplings of labelled proteins", done, total);
-                evidence(path, &protein.1.protein, 1)
-            });
-            Ok(example(protein, evidence.transpose()?))
-        });
-        let validation = validation.into_iter().map(|protein| example(protein, None)).collect();
-        Ok(Split { training: training.collect::<Result<_>>()?, validation })
+        let [training, validation] = [proteins.training, proteins.validation]
+            .map(|side| side.into_iter().map(&mut example).collect::<Result<_>>());
+        Ok(Split { training: training?, validation: validation? })
     }
 
-    /// Applies the limit to proteins with their clusters, and holds out a `share` of the clusters.
-    fn split<T>(&self, proteins: Vec<(String, T)>, share: f64) -> Split<T> {
+    /// What `read` finds in the data. The validation side is a `share` of it, unless one was given.
+    fn split<T: Clustered>(
+        &self,
+        share: f64,
+        read: impl Fn(&Path) -> Result<Vec<T>>,
+    ) -> Result<Split<T>> {
+        let proteins = read(&self.path)?;
+        let Some(path) = &self.validation else { return Ok(self.hold_out(proteins, share)) };
+        let training = self.limited(proteins).into_iter().map(|(_, protein)| protein).collect();
+        Ok(Split { training, validation: read(path)? })
+    }
+
+    fn hold_out<T: Clustered>(&self, proteins: Vec<T>, mut share: f64) -> Split<T> {
+        let proteins = self.limited(proteins);
+        let enough = ENOUGH_HELD_OUT.min(proteins.len().div_ceil(10));
+        let held_out =
+            |share| proteins.iter().filter(move |(c, _)| split::is_validation(c, share, 0));
+        while held_out(share).count() < enough {
+            share += 0.002;
+        }
+        let (training, validation) = split::by_cluster(proteins, |(cluster, _)| cluster, share, 0);
+        Split { training, validation }.filter_map(|(_, protein)| Some(protein))
+    }
+
+    /// The proteins within the limit, each with the name of its cluster.
+    fn limited<T: Clustered>(&self, proteins: Vec<T>) -> Vec<(String, T)> {
         let mut seen = HashMap::<String, usize>::new();
-        let mut ranked: Vec<_> = proteins
-            .into_iter()
-            .map(|(cluster, protein)| {
-                let earlier =
-                    *seen.entry(cluster.clone()).and_modify(|count| *count += 1).or_default();
-                ((earlier, split::fold(&cluster, 1 << 30, 1)), cluster, protein)
-            })
-            .collect();
-        ranked.sort_by_key(|(rank, ..)| *rank);
-        ranked.truncate(self.limit.unwrap_or(usize::MAX));
-        let (training, validation) = split::by_cluster(ranked, |(_, cluster, _)| cluster, share, 0);
-        Split { training, validation }.filter_map(|(.., protein)| Some(protein))
+        let mut clustered: Vec<_> = clusters(&proteins).into_iter().zip(proteins).collect();
+        clustered.sort_by_cached_key(|(cluster, _)| {
+            let earlier = *seen.entry(cluster.clone()).and_modify(|count| *count += 1).or_default();
+            (earlier, split::fold(cluster, 1 << 30, 1))
+        });
+        clustered.truncate(self.limit.unwrap_or(usize::MAX));
+        clustered
     }
 }
 
-fn read_chains(path: &Path) -> Result<Vec<chains::Chain>> {
+/// The name of each protein's cluster. Where the data name none at all, they are found by alignment.
+fn clusters<T: Clustered>(proteins: &[T]) -> Vec<String> {
+    if proteins.iter().any(|protein| protein.cluster().is_some()) {
+        return proteins
+            .iter()
+            .map(|one| one.cluster().unwrap_or(one.sequence()).to_owned())
+            .collect();
+    }
+    let sequences: Vec<_> = proteins.iter().map(|protein| protein.sequence().as_bytes()).collect();
+    let mut names = HashMap::new();
+    let named = search::clusters(&sequences).into_iter().zip(proteins);
+    named
+        .map(|(cluster, one)| (*names.entry(cluster).or_insert(one.sequence())).to_owned())
+        .collect()
+}
+
+/// The chains of a file, which must all have coordinates.
+pub fn read_chains(path: &Path) -> Result<Vec<chains::Chain>> {
     let chains: Vec<_> = input::read(path, |source| chains::read(source).collect())?;
     match chains.iter().find(|chain| chain.cb.is_empty()) {
-        Some(chain) => anyhow::bail!("{}: chain {:?} has no `cb`", path.display(), chain.id),
+        Some(chain) => bail!("{}: chain {:?} has no `cb`", path.display(), chain.id),
         None => Ok(chains),
     }
 }
 
-/// The proteins of a label set by id: those in the folder of that name, or in `labels/<set>.*`.
-fn read_labels(sites: &Path, set: &str) -> Result<HashMap<String, labels::Labelled>> {
-    let has_folder = sites.join(set).is_dir();
-    let folder = sites.join(if has_folder { set } else { "labels" });
-    let entries = fs::read_dir(&folder).with_context(|| folder.display().to_string())?;
-    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    paths.retain(|path| has_folder || input::stem(path) == set);
-    paths.sort();
-    let mut proteins = HashMap::new();
-    for path in paths {
-        let records: Vec<_> = input::read(&path, |source| labels::read(source)?.collect())?;
-        proteins.extend(records.into_iter().map(|record| (record.protein.id.clone(), record)));
-    }
-    Ok(proteins)
-}
-
-/// The alignments that may be trained on, by `set/id`.
-fn site_alignments(folder: &Path) -> Result<HashMap<String, PathBuf>> {
-    let index = folder.join("INDEX.tsv");
-    let entries = if index.exists() {
-        input::read(&index, labels::read_alignment_index)?
-    } else {
-        Vec::new()
+fn read_dimers(path: &Path) -> Result<Vec<chains::Chain>> {
+    let whole = |dimer: chains::Chain| {
+        let lacks = format!("{}: {:?} needs `cb2` and `inter_heavy8`", path.display(), dimer.id);
+        (dimer.cb2.is_some() && dimer.inter_heavy8.is_some()).then_some(dimer).context(lacks)
     };
-    let named = entries.into_iter().filter(|entry| entry.trainable).map(|entry| {
-        let set = if entry.label_set.starts_with("ppbs") { "ppbs" } else { &entry.label_set };
-        (format!("{set}/{}", entry.label_id), folder.join(entry.file))
-    });
-    Ok(named.collect())
+    read_chains(path)?.into_iter().map(whole).collect()
 }
