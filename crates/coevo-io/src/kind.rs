@@ -27,6 +27,8 @@ pub enum Kind {
     Mmcif,
     /// A CASP RR contact list.
     Rr,
+    /// plmc's list of couplings.
+    Plmc,
     /// A matrix of numbers as text, such as CCMpred writes.
     Matrix,
     /// A NumPy array.
@@ -75,6 +77,8 @@ impl Kind {
             .any(any_starts)
         {
             Self::Pdb
+        } else if crate::plmc::parse_line(first).is_some() {
+            Self::Plmc
         } else if is_row_of_numbers(first) {
             Self::Matrix
         } else if is_table(first, data().nth(1)) {
@@ -138,6 +142,7 @@ impl fmt::Display for Kind {
             Self::Pdb => "a PDB structure",
             Self::Mmcif => "an mmCIF structure",
             Self::Rr => "a CASP RR contact list",
+            Self::Plmc => "plmc's list of couplings",
             Self::Matrix => "a matrix of numbers",
             Self::Npy => "a NumPy array",
             Self::Pssm => "a PSI-BLAST profile",

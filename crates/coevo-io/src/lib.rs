@@ -22,6 +22,7 @@ mod kind;
 pub mod labels;
 pub mod matrix;
 pub mod netsurfp;
+pub mod plmc;
 pub mod profile;
 pub mod protein;
 pub mod ranked;

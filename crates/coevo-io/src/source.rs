@@ -48,7 +48,17 @@ impl Source {
     }
 
     /// Moves to the next line, and returns whether there is one.
+    ///
+    /// Non-breaking spaces, which come with text from a web page, become plain ones.
     pub fn advance(&mut self) -> Result<bool> {
+        let found = self.read_line()?;
+        if !self.line.is_ascii() {
+            self.line = with_plain_spaces(&self.line);
+        }
+        Ok(found)
+    }
+
+    fn read_line(&mut self) -> Result<bool> {
         self.line.clear();
         loop {
             let mut buffer = self.reader.fill_buf()?;
@@ -130,6 +140,16 @@ fn decompress(mut stream: impl Read + Send + 'static) -> Result<Box<dyn Read + S
         }
         _ => Ok(Box::new(Cursor::new(start))),
     }
+}
+
+/// Replaces non-breaking spaces, in UTF-8 or in Latin-1.
+fn with_plain_spaces(line: &[u8]) -> Vec<u8> {
+    let mut plain = Vec::with_capacity(line.len());
+    for chunk in line.utf8_chunks() {
+        plain.extend(chunk.valid().replace('\u{a0}', " ").bytes());
+        plain.extend(chunk.invalid().iter().map(|&byte| if byte == 0xa0 { b' ' } else { byte }));
+    }
+    plain
 }
 
 /// The runs of a line between white space.

@@ -7,6 +7,8 @@
 //! validates whole files, and even at its loosest refuses wwPDB entries such as 1IGY and CASP's
 //! targets.
 
+mod atoms;
+mod b_factors;
 mod builder;
 mod matching;
 mod mmcif;
@@ -14,9 +16,10 @@ mod pdb;
 #[cfg(test)]
 mod tests;
 
+pub use b_factors::with_b_factors;
 pub use matching::Match;
 
-use crate::{Error, Kind, Point, Result, Source};
+use crate::{Error, Point, Result, Source};
 
 /// A structure's protein chains.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,11 +66,8 @@ pub struct Atom {
 impl Structure {
     /// Reads a PDB or mmCIF file.
     pub fn read(source: Source) -> Result<Self> {
-        let builder = match source.kind() {
-            Kind::Pdb => pdb::read(source)?,
-            Kind::Mmcif => mmcif::read(source)?,
-            other => return Err(other.is_not("a PDB or mmCIF structure")),
-        };
+        let mut builder = builder::Builder::default();
+        atoms::read(source, &mut builder)?;
         let chains = builder.finish();
         if chains.is_empty() {
             return Err(Error::content("the structure has no protein chain"));

@@ -3,6 +3,7 @@
 //! Every function here takes `-` for standard input, and names the file in its errors.
 
 mod companions;
+mod known;
 
 use std::fs::File;
 use std::io;
@@ -10,9 +11,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use coevo_io::alignment::Query;
-use coevo_io::{Alignment, Point, Protein, Source, Structure};
+use coevo_io::{Alignment, Protein, Source};
 
 pub use companions::Companions;
+pub use known::{ChainCopy, KnownStructure, interface};
 
 /// Extensions that say how a file is compressed, and not what it holds.
 const COMPRESSED: [&str; 5] = ["gz", "zst", "xz", "bz2", "bgz"];
@@ -81,10 +83,9 @@ pub fn alignment_of(path: &Path, protein: &Protein) -> Result<Alignment> {
     alignment(path, Query::Of(protein))
 }
 
-/// Cβ of each residue of `protein` in the chain of a structure that matches it best. This is what
-/// [`crate::prediction::Prediction::structure`] takes.
-pub fn structure_of(path: &Path, protein: &Protein) -> Result<Vec<Option<Point>>> {
-    read(path, |source| Ok(Structure::read(source)?.find(protein)?[0].cb()))
+/// Reads a structure of `protein`. This is what [`crate::prediction::Prediction::structure`] takes.
+pub fn structure_of(path: &Path, protein: &Protein) -> Result<KnownStructure> {
+    read(path, |source| KnownStructure::read(source, protein))
 }
 
 #[cfg(test)]

@@ -1,17 +1,20 @@
 //! Finding ESM-2's files, on huggingface.co or in a folder, and loading them.
 
+mod download;
+
 use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use coevo_models::esm::{Esm, Published};
 use coevo_nn::Backend;
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClientSync, HFError};
 
+use self::download::{PIECE, Pin};
 use crate::cache::{self, Read};
 
 /// A published size of ESM-2, at the revision that coevo was checked against.
@@ -20,6 +23,7 @@ pub struct Release {
     size: &'static str,
     repository: &'static str,
     revision: &'static str,
+    weights: Pin,
 }
 
 const RELEASES: [Release; 4] = [
@@ -27,21 +31,37 @@ const RELEASES: [Release; 4] = [
         size: "650m",
         repository: "esm2_t33_650M_UR50D",
         revision: "08e4846e537177426273712802403f7ba8261b6c",
+        weights: Pin {
+            bytes: 2_609_506_392,
+            sha256: "a08adabb949fa67ad3c14b509d04fd60368b35007b0095e3358f81200c4f4db0",
+        },
     },
     Release {
         size: "150m",
         repository: "esm2_t30_150M_UR50D",
         revision: "a695f6045e2e32885fa60af20c13cb35398ce30c",
+        weights: Pin {
+            bytes: 595_257_706,
+            sha256: "c3f1da8aea53bddd32c246c86168c23b9fd72341fb9db9a94436f855f5053566",
+        },
     },
     Release {
         size: "35m",
         repository: "esm2_t12_35M_UR50D",
         revision: "6fbf070e65b0b7291e7bbcd451118c216cff79d8",
+        weights: Pin {
+            bytes: 136_008_798,
+            sha256: "e35647818e0e064351d4531ed480d225a002567b4b2b93ad3a9246d753150fc0",
+        },
     },
     Release {
         size: "8m",
         repository: "esm2_t6_8M_UR50D",
         revision: "c731040fcd8d73dceaa04b0a8e6329b345b0f5df",
+        weights: Pin {
+            bytes: 31_384_292,
+            sha256: "24c5fa474c48f3b754b86efe752d5f189d2bcd88190fa2270fc92b2ef3034189",
+        },
     },
 ];
 
@@ -103,27 +123,18 @@ pub enum Loading {
 /// Is told about the slow steps of loading.
 pub type Observer = Arc<dyn Fn(Loading) + Send + Sync>;
 
-struct Downloads(Observer);
+/// Tells an observer how far a download is, while one piece of it arrives.
+struct Piece {
+    observer: Observer,
+    start: u64,
+    total: u64,
+}
 
-impl ProgressHandler for Downloads {
+impl ProgressHandler for Piece {
     fn on_progress(&self, event: &ProgressEvent) {
-        match event {
-            ProgressEvent::Download(DownloadEvent::Progress { files }) => {
-                files.iter().for_each(|file| {
-                    self.0(Loading::Download {
-                        done: file.bytes_completed,
-                        total: file.total_bytes,
-                    })
-                });
-            }
-            ProgressEvent::Download(DownloadEvent::AggregateProgress {
-                bytes_completed,
-                total_bytes,
-                ..
-            }) => {
-                self.0(Loading::Download { done: *bytes_completed, total: *total_bytes });
-            }
-            _ => {}
+        if let ProgressEvent::Download(DownloadEvent::Progress { files }) = event {
+            let done = self.start + files.iter().map(|file| file.bytes_completed).sum::<u64>();
+            (self.observer)(Loading::Download { done: done.min(self.total), total: self.total });
         }
     }
 }
@@ -131,25 +142,25 @@ impl ProgressHandler for Downloads {
 impl Release {
     /// The folder in the cache that holds the release, after any download.
     fn fetch(self, offline: bool, observer: &Observer) -> Result<PathBuf> {
+        const WEIGHTS: &str = "model.safetensors";
         let repository = HFClientSync::new()?.model("facebook", self.repository);
-        let fetch = |name: &str| -> Result<PathBuf> {
-            let request = || repository.download_file().filename(name).revision(self.revision);
-            match request().local_files_only(true).send() {
-                Err(HFError::LocalEntryNotFound { .. }) if offline => {
-                    bail!(
-                        "it is not in the cache; run `coevo download --model {}` first",
-                        self.size
-                    )
-                }
-                Err(HFError::LocalEntryNotFound { .. }) => {
-                    Ok(request().progress(Downloads(observer.clone())).send()?)
-                }
-                cached => Ok(cached?),
-            }
+        let absent =
+            || anyhow!("it is not in the cache; run `coevo download --model {}` first", self.size);
+        let config = repository.download_file().filename("config.json").revision(self.revision);
+        let mut folder = match config.local_files_only(offline).send() {
+            Err(HFError::LocalEntryNotFound { .. }) => return Err(absent()),
+            config => config?,
         };
-        fetch("config.json")?;
-        let mut folder = fetch("model.safetensors")?;
         folder.pop();
+        if !folder.join(WEIGHTS).exists() {
+            ensure!(!offline, absent());
+            self.weights.download(&folder.join(WEIGHTS), PIECE, |range| {
+                let (start, total) = (range.start, self.weights.bytes);
+                let request = repository.download_file_to_bytes().filename(WEIGHTS);
+                let request = request.progress(Piece { observer: observer.clone(), start, total });
+                Ok(request.revision(self.revision).range(range).send()?)
+            })?;
+        }
         Ok(folder)
     }
 }

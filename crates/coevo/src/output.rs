@@ -7,6 +7,7 @@ mod names;
 mod report;
 pub mod summary;
 mod tables;
+mod views;
 
 pub use atomic::{AtomicFile, write_atomically};
 pub use folder::Folder;
@@ -44,6 +45,16 @@ pub mod file {
     pub const SUMMARY: &str = "summary.json";
     /// The picture of it all.
     pub const REPORT: &str = "report.html";
+    /// The report's figure, in pixels.
+    pub const FIGURE_PNG: &str = "figure.png";
+    /// The same, in shapes.
+    pub const FIGURE_SVG: &str = "figure.svg";
+    /// The script for PyMOL.
+    pub const PYMOL: &str = "view.pml";
+    /// Site probabilities, as attributes for ChimeraX.
+    pub const ATTRIBUTES: &str = "sites.defattr";
+    /// The user's structure with site probabilities as B-factors, in PDB format or in mmCIF.
+    pub const STRUCTURES: [&str; 2] = ["structure.pdb", "structure.cif"];
     /// The list of proteins, beside their folders.
     pub const INDEX: &str = "index.html";
 }

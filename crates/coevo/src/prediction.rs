@@ -5,11 +5,12 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
-use coevo_io::{Point, Protein};
+use coevo_io::Protein;
 use ndarray::{Array1, Array2, Array3};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use crate::input::KnownStructure;
 use crate::supplied::Supplied;
 
 /// The results for one protein of length L.
@@ -32,8 +33,8 @@ pub struct Prediction {
     pub attention: Option<Array2<f32>>,
     /// The language model's L×width output.
     pub embedding: Option<Array2<f32>>,
-    /// Cβ of each residue in a known structure, whose contacts the report then shows.
-    pub structure: Option<Vec<Option<Point>>>,
+    /// A known structure, whose contacts the report then shows.
+    pub structure: Option<KnownStructure>,
     /// Diagnostics for `summary.json`. See [`Self::note`].
     pub diagnostics: Map<String, Value>,
     /// Further files for the protein's folder. See [`Self::attach`].
@@ -174,7 +175,7 @@ impl Prediction {
             }));
         }
         sizes.extend(self.embedding.as_ref().map(|embedding| ("embedding", embedding.nrows())));
-        sizes.extend(self.structure.as_ref().map(|cb| ("structure", cb.len())));
+        sizes.extend(self.structure.as_ref().map(|known| ("structure", known.cb.len())));
         for (name, square) in squares {
             sizes.extend(square.into_iter().flat_map(Array2::shape).map(|&size| (name, size)));
         }

@@ -66,7 +66,14 @@ fn every_form_of_a_prediction_scores_the_same_against_every_form_of_truth() {
         )
         .unwrap();
     }
-    for predictions in ["out", "out/p_24-63", "out/p_24-63/contacts.rr", "p.npy", "p.rr"] {
+    let letter = |at: usize| &SEQUENCE[at..=at];
+    let pairs = (0..40).flat_map(|i| (i + 1..40).map(move |j| (i, j)));
+    let line = |(i, j)| {
+        format!("{} {} {} {} 0 {}\n", i + 24, letter(i), j + 24, letter(j), u8::from(i + j == 39))
+    };
+    sandbox.write("p.plmc", String::from_iter(pairs.map(line)));
+    for predictions in ["out", "out/p_24-63", "out/p_24-63/contacts.rr", "p.npy", "p.rr", "p.plmc"]
+    {
         for truth in ["set.jsonl", "structures/p.pdb", "structures"] {
             let result = sandbox.json(["eval", "contacts", predictions, truth, "--json"]);
             assert_eq!(

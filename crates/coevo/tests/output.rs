@@ -111,7 +111,7 @@ fn commands_share_a_folder_and_its_report_with_the_users_files() {
 
     let files =
         "contacts.npy contacts.rr notes.txt report.html sites.tsv sites.tsv.backup summary.json";
-    assert_eq!(sandbox.list("out/p").join(" "), files);
+    assert_eq!(sandbox.results("out/p").join(" "), files);
     assert_eq!(sandbox.read("out/p/sites.tsv.backup"), "also mine");
     assert!(folder.is_finished(&run("contacts")) && folder.is_finished(&run("sites")));
     let report = sandbox.read("out/p/report.html");
@@ -125,14 +125,14 @@ fn results_of_another_sequence_or_of_the_same_command_are_replaced() {
     folder.write(&with_couplings(protein()), &run("predict")).unwrap();
     folder.write(&with_contacts(protein()), &run("predict")).unwrap();
     assert_eq!(
-        sandbox.list("out/p").join(" "),
+        sandbox.results("out/p").join(" "),
         "contacts.npy contacts.rr report.html summary.json"
     );
     assert!(Summary::read(folder.path()).unwrap().couplings.is_none());
 
     sandbox.write("out/p/notes.txt", "mine");
     folder.write(&with_sites(Protein::new("p/24-27", "MKVW")), &run("sites")).unwrap();
-    assert_eq!(sandbox.list("out/p").join(" "), "notes.txt report.html sites.tsv summary.json");
+    assert_eq!(sandbox.results("out/p").join(" "), "notes.txt report.html sites.tsv summary.json");
     assert!(!folder.is_finished(&run("predict")));
 }
 

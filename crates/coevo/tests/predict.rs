@@ -18,7 +18,7 @@ fn predict_writes_consistent_results_in_the_users_numbering() {
     sandbox.succeed(format!("{PREDICT} --msa a.aln --partner hetero -o out").split(' '));
 
     let files = "contacts.npy contacts.rr couplings.npy couplings.tsv distances.npy distogram.npz report.html sites.tsv summary.json";
-    assert_eq!(sandbox.list("out/a_101-136").join(" "), files);
+    assert_eq!(sandbox.results("out/a_101-136").join(" "), files);
     let contacts = array(&sandbox, "out/a_101-136/contacts.npy");
     assert!(contacts == contacts.t() && contacts.iter().all(|p| (0.0..=1.0).contains(p)));
     let archive = fs::File::open(sandbox.path("out/a_101-136/distogram.npz")).unwrap();

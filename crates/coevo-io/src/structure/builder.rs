@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::atoms::{Fields, Sink};
 use super::{Atom, Chain, Residue};
 use crate::source::text;
 use crate::{Result, Source};
@@ -40,20 +41,6 @@ fn letter(name: &[u8]) -> Option<u8> {
     NAMES.iter().find(|(_, names)| has_name(names)).map(|&(letter, _)| letter)
 }
 
-/// The fields of one atom, without surrounding spaces. Those that the file lacks are empty.
-pub struct Fields<'a> {
-    pub is_hetero: bool,
-    pub chain: &'a [u8],
-    pub residue: &'a [u8],
-    pub number: &'a [u8],
-    pub insertion: &'a [u8],
-    pub alternative: &'a [u8],
-    pub name: &'a [u8],
-    pub element: &'a [u8],
-    pub position: [&'a [u8]; 3],
-    pub occupancy: &'a [u8],
-}
-
 /// Atoms that share a residue, which may yet turn out to be a ligand.
 struct Group {
     residue: Residue,
@@ -69,15 +56,15 @@ pub struct Builder {
     deposited: HashMap<Vec<u8>, String>,
 }
 
-impl Builder {
-    /// Adds the next residue of a chain's deposited sequence.
-    pub fn add_deposited(&mut self, chain: &[u8], name: &[u8]) {
+impl Sink for Builder {
+    const ALL_MODELS: bool = false;
+
+    fn add_deposited(&mut self, chain: &[u8], name: &[u8]) {
         let sequence = self.deposited.entry(chain.to_vec()).or_default();
         sequence.push(letter(name).unwrap_or(b'X').into());
     }
 
-    /// Adds the atom on the current line of `source`.
-    pub fn add_atom(&mut self, fields: &Fields, source: &Source) -> Result<()> {
+    fn add_atom(&mut self, fields: &Fields, source: &Source) -> Result<()> {
         let first_letter = fields.name.iter().find(|byte| byte.is_ascii_alphabetic());
         let is_hydrogen = match fields.element {
             [letter] if letter.is_ascii_alphabetic() => b"HD".contains(letter),
@@ -126,7 +113,9 @@ impl Builder {
         }
         Ok(())
     }
+}
 
+impl Builder {
     fn groups(&mut self, chain: &[u8]) -> &mut Vec<Group> {
         if !self.places.contains_key(chain) {
             self.places.insert(chain.to_vec(), self.chains.len());

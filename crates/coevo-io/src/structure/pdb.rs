@@ -1,11 +1,10 @@
 //! The PDB format, version 3.3: <https://www.wwpdb.org/documentation/file-format>.
 
-use super::builder::{Builder, Fields};
+use super::atoms::{Fields, Sink, Span};
 use crate::source::words;
 use crate::{Result, Source};
 
-pub fn read(mut source: Source) -> Result<Builder> {
-    let mut builder = Builder::default();
+pub fn read<S: Sink>(mut source: Source, sink: &mut S) -> Result<()> {
     let mut has_atoms = false;
     while source.advance()? {
         let line = source.line();
@@ -15,8 +14,7 @@ pub fn read(mut source: Source) -> Result<Builder> {
         };
         match columns(1, 6) {
             b"SEQRES" => {
-                words(columns(20, 70))
-                    .for_each(|name| builder.add_deposited(columns(12, 12), name));
+                words(columns(20, 70)).for_each(|name| sink.add_deposited(columns(12, 12), name));
             }
             // Serial numbers above 99,999 run into the record's name.
             record @ (b"HETATM" | [b'A', b'T', b'O', b'M', ..]) => {
@@ -34,13 +32,14 @@ pub fn read(mut source: Source) -> Result<Builder> {
                     position: [columns(31, 38), columns(39, 46), columns(47, 54)],
                     occupancy: columns(55, 60),
                     element: columns(77, 78),
+                    b_factor: Span { line: source.line_number(), bytes: 60..66 },
                 };
-                builder.add_atom(&fields, &source)?;
+                sink.add_atom(&fields, &source)?;
                 has_atoms = true;
             }
-            b"ENDMDL" | b"MODEL" if has_atoms => break,
+            b"ENDMDL" | b"MODEL" if has_atoms && !S::ALL_MODELS => break,
             _ => {}
         }
     }
-    Ok(builder)
+    Ok(())
 }

@@ -62,6 +62,41 @@ fn damaged_files_name_the_line() {
     assert!(refusal(&MMCIF[..MMCIF.len() - 6]).starts_with("line 21: a table ends within a row"));
 }
 
+#[test]
+fn non_breaking_spaces_are_spaces() {
+    let expected = Structure::read(of(PDB)).unwrap();
+    let pasted = PDB.replace("SEQRES   1 A    4  ALA ", "SEQRES\u{a0}  1 A\u{a0}   4  ALA\u{a0}");
+    let latin1: Vec<u8> = pasted.chars().map(|letter| letter as u8).collect();
+    for file in [pasted.into_bytes(), latin1] {
+        assert_eq!(Structure::read(of(file)).unwrap(), expected);
+    }
+}
+
+#[test]
+fn b_factors_are_replaced_or_added_and_nothing_else_changes() {
+    let rewrite = |file: &str, value: f32| {
+        let of_residue =
+            |chain: &str, number, insertion: Option<char>| match (chain, number, insertion) {
+                ("A", -1, None) => value,
+                ("A", 1, Some('A')) => 1.0,
+                _ => 0.0,
+            };
+        String::from_utf8(with_b_factors(&file.as_bytes().into(), of_residue).unwrap()).unwrap()
+    };
+    let pdb = rewrite(PDB, 0.25);
+    let column: Vec<_> = pdb.lines().filter_map(|line| line.get(62..66)).collect();
+    assert_eq!(column.join(" "), "0.25 0.25 0.00 0.00 0.00 1.00 1.00 0.00 0.00 0.25");
+    assert_eq!(pdb.replace("0.25  ", "0.00  ").replace("0.50  1.00", "0.50  0.00"), PDB);
+    let short = PDB.lines().nth(2).unwrap();
+    assert_eq!(rewrite(&short[..54], 0.25), format!("{}        0.25\n", &short[..54]));
+
+    let added = rewrite(MMCIF, 0.25);
+    assert!(added.contains("model_num\n_atom_site.B_iso_or_equiv\nATOM"));
+    assert!(added.contains("0.6 1 0.00 # a row") && added.ends_with("9 9 9 1 2 0.25\n"));
+    assert_eq!(rewrite(&added, 0.75), added.replace("0.25", "0.75"));
+    assert_eq!(Structure::read(of(added)).unwrap(), Structure::read(of(MMCIF)).unwrap());
+}
+
 /// A straight chain of Cα atoms, in which `-` leaves a residue out. Numbers are places in `letters`.
 fn chain(letters: &str) -> Chain {
     let residue = |(number, letter)| {

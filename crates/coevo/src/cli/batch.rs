@@ -11,9 +11,10 @@ use coevo::input;
 use coevo::output::{Folder, Folders, Provenance, file, write_index};
 use coevo::prediction::Prediction;
 use coevo_io::Protein;
+use coevo_models::digest;
 use indicatif::ProgressBar;
+use rayon::prelude::*;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::progress::Console;
 
@@ -144,6 +145,7 @@ impl Batch<'_> {
             match placed.and_then(|(folder, task)| Ok((self.destination(folder, &task)?, task))) {
                 Err(error) => self.fail(&error, &mut tally),
                 Ok((to, _)) if !self.options.force && to.folder.is_finished(&to.provenance) => {
+                    to.folder.clear_staging(&to.provenance);
                     tally.skipped += 1;
                     tally.bar.inc(1);
                 }
@@ -166,12 +168,12 @@ impl Batch<'_> {
     }
 
     fn destination<T>(&self, folder: Folder, task: &Task<T>) -> Result<Destination> {
-        let digest = |path: &PathBuf| digest_file(path).with_context(|| input::name(path));
-        let digests: Option<Vec<_>> = task.files.iter().map(digest).collect::<Result<_>>()?;
+        let of_file = |path: &PathBuf| digest_file(path).with_context(|| input::name(path));
+        let digests: Option<Vec<_>> = task.files.iter().map(of_file).collect::<Result<_>>()?;
         let fingerprint = digests.map(|digests| {
             let all =
                 json!([env!("CARGO_PKG_VERSION"), self.command, self.settings, task.key, digests]);
-            hex(&Sha256::digest(all.to_string()))
+            digest(all.to_string().as_bytes())
         });
         let provenance = Provenance {
             command: self.command.into(),
@@ -193,10 +195,13 @@ impl Batch<'_> {
         tally.bar.set_message(first.id.escape_debug().to_string());
         let results = compute(inputs)?;
         assert_eq!(results.len(), destinations.len(), "each input has one result");
-        for (to, result) in destinations.into_iter().zip(results) {
+        let write = |(to, result): (Destination, Result<Prediction>)| {
             let written =
                 result.and_then(|prediction| to.folder.write(&prediction, &to.provenance));
-            match written.with_context(|| to.id.escape_debug().to_string()) {
+            written.with_context(|| to.id.escape_debug().to_string())
+        };
+        for written in destinations.into_par_iter().zip(results).map(write).collect::<Vec<_>>() {
+            match written {
                 Ok(()) => {
                     tally.written += 1;
                     tally.bar.inc(1);
@@ -244,17 +249,12 @@ fn digest_file(path: &Path) -> io::Result<Option<String>> {
     if input::is_stdin(path) || !fs::metadata(path)?.is_file() {
         return Ok(None);
     }
-    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
-    loop {
-        match file.read(&mut buffer)? {
-            0 => return Ok(Some(hex(&hasher.finalize()))),
-            count => hasher.update(&buffer[..count]),
-        }
+    let (file, mut block, mut digests) = (File::open(path)?, Vec::new(), String::new());
+    while (&file).take(1 << 20).read_to_end(&mut block)? > 0 {
+        digests += &digest(&block);
+        block.clear();
     }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    Ok(Some(digest(digests.as_bytes())))
 }
 
 #[cfg(test)]

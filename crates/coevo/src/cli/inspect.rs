@@ -11,7 +11,7 @@ use coevo_io::alignment::{GAP, Query};
 use coevo_io::residues::ResidueTable;
 use coevo_io::table::Table;
 use coevo_io::{
-    Alignment, Kind, Protein, Source, Structure, chains, labels, matrix, netsurfp, profile,
+    Alignment, Kind, Protein, Source, Structure, chains, labels, matrix, netsurfp, plmc, profile,
     protein, rr,
 };
 use plmdca::{Alphabet, Weighting};
@@ -112,6 +112,15 @@ fn describe(source: Source, args: &Args) -> Result<Facts> {
                 ),
                 ("pairs", json!(contacts.pairs.len())),
                 ("last_position", json!(contacts.pairs.iter().map(|&(i, j, _)| i.max(j)).max())),
+            ]
+        }
+        Kind::Plmc => {
+            let lines = plmc::read(source)?;
+            let last = lines.iter().flat_map(|line| line.residues).map(|(at, _)| at).max();
+            vec![
+                ("format", json!("plmc")),
+                ("pairs", json!(lines.len())),
+                ("last_position", json!(last)),
             ]
         }
         Kind::Matrix | Kind::Npy => {

@@ -2,6 +2,7 @@
 
 mod batch;
 mod ccmpred;
+mod completions;
 mod dca;
 mod eval;
 mod inspect;
@@ -50,6 +51,7 @@ enum Command {
     Train(train::Args),
     Inspect(inspect::Args),
     Download(models::Download),
+    Completions(completions::Args),
     /// Run as plmc, with its flags and files
     Plmc,
     /// Run as CCMpred, with its flags and files
@@ -86,6 +88,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Mutate(args) => mutate::run(args, &console),
         Command::Eval(args) => eval::run(args, &console),
         Command::Inspect(args) => inspect::run(args, &console),
+        Command::Completions(args) => completions::run(&args),
         Command::Plmc | Command::Ccmpred => anyhow::bail!("`plmc` or `ccmpred` must come first"),
     })
 }

@@ -80,6 +80,7 @@ pub fn observer(console: &Console) -> impl Fn(Loading) + Send + Sync + use<> {
 
 /// Fetch and pack the language model, for later runs with --offline
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  coevo download --model 35m")]
 pub struct Download {
     #[command(flatten)]
     options: Options,

@@ -9,10 +9,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use coevo_models::digest;
 
 use super::atomic::cannot_write;
 use super::summary::{Calls, Fit, Provenance, Run, Summary};
-use super::{file, files, report};
+use super::{file, files, views};
+use crate::input::{self, KnownStructure};
 use crate::prediction::Prediction;
 
 /// The folder `OUT/<id>/`, which need not exist yet.
@@ -46,11 +48,12 @@ impl Folder {
         let intact = |(name, &size)| {
             fs::metadata(self.path.join::<&String>(name)).is_ok_and(|file| file.len() == size)
         };
-        summary.runs.iter().any(|run| {
-            run.complete
-                && run.provenance.fingerprint == provenance.fingerprint
-                && run.files.iter().all(intact)
-        })
+        summary.views.keys().all(|name| self.path.join(name).exists())
+            && summary.runs.iter().any(|run| {
+                run.complete
+                    && run.provenance.fingerprint == provenance.fingerprint
+                    && run.files.iter().all(intact)
+            })
     }
 
     /// Writes a prediction's files.
@@ -60,14 +63,19 @@ impl Folder {
     /// in the way, it is renamed to `<name>.backup`.
     pub fn write(&self, prediction: &Prediction, provenance: &Provenance) -> Result<()> {
         prediction.check()?;
-        // The name is fixed, so that a rerun clears away what a killed run left.
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let staging = self.path.with_file_name(format!(".{name}.{}.partial", provenance.command));
-        let _ = fs::remove_dir_all(&staging);
+        let staging = self.clear_staging(provenance);
         fs::create_dir_all(&staging).with_context(|| cannot_write(&self.path))?;
         let written = self.write_through(&staging, prediction, provenance);
         let _ = fs::remove_dir_all(&staging);
         written
+    }
+
+    /// Removes whatever a killed run of this command left beside the folder, and returns its path.
+    pub fn clear_staging(&self, provenance: &Provenance) -> PathBuf {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        let staging = self.path.with_file_name(format!(".{name}.{}.partial", provenance.command));
+        let _ = fs::remove_dir_all(&staging);
+        staging
     }
 
     fn write_through(
@@ -91,14 +99,13 @@ impl Folder {
                 renamed => return renamed.with_context(|| cannot_write(&self.path)),
             }
         }
-        // Commands that run side by side take turns, on file systems that have locks.
-        let _lock = File::open(&self.path).and_then(|folder| folder.lock().map(|()| folder));
+        let _turn = take_turn(&self.path);
         let earlier = Summary::read(&self.path).ok();
         let summary = self.describe(staging, prediction, earlier.as_ref(), run)?;
         self.move_in(staging, summary, earlier.as_ref())
     }
 
-    /// Stages the summary and the report of the folder as it will be.
+    /// Stages the summary and the views of the folder as it will be.
     fn describe(
         &self,
         staging: &Path,
@@ -115,9 +122,29 @@ impl Folder {
             let count = sites.calls().filter(|&called| called).count();
             summary.sites = Some(Calls { threshold: sites.threshold, count });
         }
+        let kept = prediction.structure.is_none().then(|| self.kept_structure(earlier?, &summary));
+        let structure = prediction.structure.as_ref().or(kept.as_ref().and_then(Option::as_ref));
+        summary.views = views::stage(staging, &self.path, &summary, structure)?;
         write_summary(&staging.join(file::SUMMARY), &summary)?;
-        report::stage(staging, &self.path, &summary, prediction.structure.as_deref())?;
         Ok(summary)
+    }
+
+    /// The structure that an earlier run was given for the same sequence.
+    fn kept_structure(&self, earlier: &Summary, summary: &Summary) -> Option<KnownStructure> {
+        let name = earlier.views.keys().find(|name| file::STRUCTURES.contains(&name.as_str()));
+        let name = name.filter(|_| earlier.sequence == summary.sequence)?;
+        input::structure_of(&self.path.join(name), &summary.protein()).ok()
+    }
+
+    /// The files that may be replaced. A view that the user has edited is not among them.
+    fn ours<'a>(&self, summary: &'a Summary) -> Vec<&'a str> {
+        let was_interrupted = summary.runs.iter().any(|run| !run.complete);
+        let is_as_written = |&(name, written): &(&String, &String)| {
+            was_interrupted
+                || fs::read(self.path.join(name)).is_ok_and(|now| digest(&now) == *written)
+        };
+        let views = summary.views.iter().filter(is_as_written).map(|(name, _)| name.as_str());
+        summary.files().chain(views).chain([file::REPORT]).collect()
     }
 
     fn move_in(
@@ -129,15 +156,14 @@ impl Folder {
         let run = summary.runs.last_mut().expect("the new run is the last");
         run.complete = false;
         let mut incoming: Vec<String> = run.files.keys().cloned().collect();
-        incoming.extend(staging.join(file::REPORT).exists().then(|| file::REPORT.to_owned()));
+        incoming.extend(summary.views.keys().cloned());
         incoming.push(file::SUMMARY.to_owned());
         let pending = staging.join("pending.json");
         write_summary(&pending, &summary)?;
 
         // Nothing from here on needs room on the disk.
         let moved = || -> io::Result<()> {
-            let ours: Vec<&str> =
-                earlier.map_or(Vec::new(), |old| old.files().chain([file::REPORT]).collect());
+            let ours = earlier.map_or(Vec::new(), |earlier| self.ours(earlier));
             let is_ours =
                 |name: &str| ours.contains(&name) || (name == file::SUMMARY && earlier.is_some());
             for name in incoming.iter().filter(|name| !is_ours(name)) {
@@ -146,7 +172,10 @@ impl Folder {
             // Going by the folder's own entries, a damaged summary cannot name a file outside it.
             for entry in fs::read_dir(&self.path)? {
                 let name = entry?.file_name().to_string_lossy().into_owned();
-                if ours.contains(&name.as_str()) && !summary.has(&name) {
+                if ours.contains(&name.as_str())
+                    && !summary.has(&name)
+                    && !summary.views.contains_key(&name)
+                {
                     fs::remove_file(self.path.join(name))?;
                 }
             }
@@ -157,6 +186,11 @@ impl Folder {
         };
         moved().with_context(|| cannot_write(&self.path))
     }
+}
+
+/// Waits until no other command is changing `folder`, on file systems that have locks.
+pub(super) fn take_turn(folder: &Path) -> Option<File> {
+    File::open(folder).ok().filter(|folder| folder.lock().is_ok())
 }
 
 fn write_summary(path: &Path, summary: &Summary) -> Result<u64> {

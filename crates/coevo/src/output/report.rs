@@ -2,21 +2,17 @@
 //!
 //! Users' text reaches a page only through the templates, which escape it.
 
-mod data;
 mod index;
 
 use std::io::{self, Write};
-use std::path::Path;
 use std::sync::LazyLock;
 
-use anyhow::Result;
-use coevo_io::Point;
 use minijinja::{Environment, Value, context};
 
-use self::data::{Data, Map};
 pub use self::index::write_index;
+use super::file;
 use super::summary::{Fit, Run, Summary};
-use super::{file, files};
+use super::views::{Data, Map};
 
 /// Effective sequences per column from which couplings are mostly right, and mostly wrong.
 const DEEP: f64 = 5.0;
@@ -48,29 +44,20 @@ fn render(page: &str, context: Value, writer: impl Write) -> io::Result<()> {
     template.render_captured_to(context, writer).map(drop).map_err(io::Error::other)
 }
 
-/// Writes the report into `staging`, if there is anything to draw. Each result is taken from
-/// there, or else from `folder`, where an earlier command left it.
-pub(super) fn stage(
-    staging: &Path,
-    folder: &Path,
+/// Writes the report, with links to the other `views`.
+pub(super) fn write(
+    writer: impl Write,
     summary: &Summary,
-    structure: Option<&[Option<Point>]>,
-) -> Result<()> {
-    let locate = |name: &str| {
-        let places = [staging.join(name), folder.join(name)];
-        places.into_iter().find(|path| summary.has(name) && path.exists())
-    };
-    let data = Data::gather(summary, locate, structure);
-    if data.is_empty() {
-        return Ok(());
-    }
-    let tables = data.maps().map(|map| best_pairs(&data, map));
+    data: &Data,
+    views: &[String],
+) -> io::Result<()> {
+    let tables = data.maps().map(|map| best_pairs(data, map));
     let context = context! {
         id => summary.id.as_str(),
         length => summary.length,
         version => summary.version.as_str(),
         has_map => data.maps().next().is_some(),
-        has_structure => structure.is_some(),
+        views => views.to_vec(),
         trust => summary.couplings.as_ref().map(trust),
         sites => summary.sites.as_ref().map(|calls| context! {
             count => calls.count,
@@ -82,8 +69,7 @@ pub(super) fn stage(
         // `<` cannot then close the script element that holds it.
         data => Value::from_safe_string(serde_json::to_string(&data)?.replace('<', "\\u003c")),
     };
-    files::create(&staging.join(file::REPORT), |writer| render(file::REPORT, context, writer))?;
-    Ok(())
+    render(file::REPORT, context, writer)
 }
 
 /// How far the couplings can be trusted.
@@ -112,9 +98,10 @@ fn best_pairs(data: &Data, map: &Map) -> Value {
             second => data.label(j),
             value => format!("{value:.3}"),
             distance => data.distance(map, i, j).map(|distance| format!("{distance:.1}")),
+            touches => data.truth_for(map).is_some_and(|pairs| pairs.binary_search(&(i, j)).is_ok()),
         }
     });
-    context! { kind => map.kind, joins_chains => map.joins_chains(), rows => rows.collect::<Vec<_>>() }
+    context! { kind => map.kind, joins_chains => map.joins_chains(), is_judged => data.truth_for(map).is_some(), rows => rows.collect::<Vec<_>>() }
 }
 
 fn describe_run(run: &Run) -> Value {

@@ -102,6 +102,9 @@ pub struct Summary {
     pub sequence: String,
     /// The runs whose files the folder holds, oldest first.
     pub runs: Vec<Run>,
+    /// The files that show those results, such as the report, each with a digest of its content.
+    #[serde(default)]
+    pub views: BTreeMap<String, String>,
     /// The calls in `sites.tsv`, if the folder has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sites: Option<Calls>,
@@ -120,6 +123,7 @@ impl Summary {
             first_number: protein.first_number,
             sequence: protein.sequence.clone(),
             runs: Vec::new(),
+            views: BTreeMap::new(),
             sites: None,
             couplings: None,
         }

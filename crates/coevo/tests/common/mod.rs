@@ -9,7 +9,8 @@ use std::process::{Command, Output};
 
 use tempfile::TempDir;
 
-fn workspace() -> &'static Path {
+/// The repository.
+pub fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate is in a workspace")
 }
 
@@ -63,6 +64,14 @@ impl Sandbox {
         let mut names: Vec<_> =
             entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
+        names
+    }
+
+    /// The names in a protein's folder, without the figures and the viewers' files.
+    pub fn results(&self, folder: &str) -> Vec<String> {
+        let views = coevo::output::summary::Summary::read(&self.path(folder)).unwrap().views;
+        let mut names = self.list(folder);
+        names.retain(|name| name == "report.html" || !views.contains_key(name));
         names
     }
 

@@ -19,9 +19,9 @@ use crate::cli::progress::Console;
 
 /// Precision of predicted contacts
 ///
-/// PREDICTIONS may also be a .npy matrix, a CCMpred matrix, a CASP RR file, a couplings.tsv, or a
-/// folder of such files named <id>.*. TRUTH is a PDB or mmCIF file, a folder of them named <id>.*,
-/// or a set of chains in JSON Lines.
+/// PREDICTIONS may also be a .npy matrix, a CCMpred matrix, a CASP RR file, plmc's couplings, a
+/// couplings.tsv, or a folder of such files named <id>.*. TRUTH is a PDB or mmCIF file, a folder of
+/// them named <id>.*, or a set of chains in JSON Lines.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   coevo eval contacts results test_set.jsonl.gz

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail, ensure};
 use coevo_io::protein::same_residue;
 use coevo_io::table::Table;
-use coevo_io::{Error, Kind, Protein, Source, matrix, rr};
+use coevo_io::{Error, Kind, Protein, Source, matrix, plmc, rr};
 use ndarray::{Array2, s};
 
 /// The longest stretch that a list of pairs may span. A stray position would otherwise ask for a
@@ -30,7 +30,7 @@ pub struct Map {
 }
 
 impl Map {
-    /// Reads a `.npy` or CCMpred matrix, a CASP RR file or a `couplings.tsv`.
+    /// Reads a `.npy` or CCMpred matrix, a CASP RR file, plmc's couplings or a `couplings.tsv`.
     pub fn read(source: Source) -> coevo_io::Result<Self> {
         match source.kind() {
             Kind::Npy | Kind::Matrix => match matrix::read(source)? {
@@ -59,9 +59,16 @@ impl Map {
                 });
                 Ok(Self { scores: Scores::Pairs(pairs), protein })
             }
+            Kind::Plmc => {
+                let lines = plmc::read(source)?;
+                let residues = lines.iter().flat_map(|line| line.residues);
+                let letters = residues.filter_map(|(at, letter)| Some((at, letter?))).collect();
+                let pair = |line: &plmc::Coupling| (line.residues[0].0, line.residues[1].0, line.score);
+                Self::from_pairs(lines.iter().map(pair).collect(), &letters)
+            }
             Kind::Table => Self::from_table(&Table::read(source)?),
             other => {
-                Err(other.is_not("a contact map (.npy, CASP RR, CCMpred matrix or couplings.tsv)"))
+                Err(other.is_not("a contact map (.npy, CASP RR, CCMpred's matrix, plmc's couplings or couplings.tsv)"))
             }
         }
     }
@@ -86,8 +93,16 @@ impl Map {
                 }
             }
         }
+        Self::from_pairs(pairs, &letters)
+    }
+
+    /// A list of pairs, whose sequence is what `letters` tell of it.
+    fn from_pairs(
+        pairs: Vec<(i64, i64, f32)>,
+        letters: &BTreeMap<i64, u8>,
+    ) -> coevo_io::Result<Self> {
         if pairs.is_empty() {
-            return Err(Error::content("the table lists no pairs"));
+            return Err(Error::content("it lists no pairs"));
         }
         let protein = match (letters.first_key_value(), letters.last_key_value()) {
             (Some((&first, _)), Some((&last, _))) if last - first >= LONGEST_SPAN => {

@@ -1,7 +1,7 @@
 //! A predicted map beside the coordinates that it is judged by.
 
 use anyhow::{Context, Result, bail, ensure};
-use coevo_eval::contacts::touching;
+use coevo::input::interface;
 use coevo_io::chains::Chain;
 use coevo_io::{Point, Protein, Structure};
 use ndarray::Array2;
@@ -59,14 +59,9 @@ impl Case {
         let mut chains = vec![copies[0].chain.id.clone()];
         let mut partner = None;
         if homodimer {
-            let atoms = copies[0].atoms();
-            let interfaces =
-                copies[1..].iter().rev().map(|copy| (copy, touching(&atoms, &copy.atoms())));
-            let largest = interfaces
-                .filter(|(_, pairs)| !pairs.is_empty())
-                .max_by_key(|(_, pairs)| pairs.len());
-            let (copy, touching) = largest
+            let (other, touching) = interface(&copies)
                 .context("no second copy of the chain touches it; give the biological assembly")?;
+            let copy = &copies[other];
             chains.push(copy.chain.id.clone());
             partner = Some(Partner { cb: copy.cb(), touching });
         }

@@ -6,10 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use minijinja::{Value, context};
+use tempfile::TempPath;
 
 use super::{render, trust};
+use crate::output::atomic::cannot_write;
+use crate::output::folder::take_turn;
 use crate::output::summary::Summary;
-use crate::output::{file, visible_entries, write_atomically};
+use crate::output::{file, files, visible_entries};
 
 /// Every page of ours has this near its start.
 const SIGNATURE: &str = r#"<meta name="generator" content="coevo">"#;
@@ -21,10 +24,20 @@ pub fn write_index(out: &Path) -> Result<()> {
     if path.exists() && !is_ours(&path) {
         return Ok(());
     }
+    // With a turn of our own the name can be fixed, so that what a killed run left is overwritten.
+    let turn = take_turn(out);
+    let partial = match turn {
+        Some(_) => TempPath::try_from_path(out.join(".index.partial"))?,
+        None => tempfile::Builder::new()
+            .prefix(".index.")
+            .make_in(out, |name| File::create_new(name))?
+            .into_temp_path(),
+    };
     let folders = visible_entries(out).with_context(|| out.display().to_string())?;
     // Summaries are read as the page is written, so that only one is in memory.
     let proteins = Value::make_one_shot_iterator(folders.into_iter().filter_map(describe));
-    write_atomically(&path, |writer| render(file::INDEX, context! { proteins }, writer))
+    files::create(&partial, |writer| render(file::INDEX, context! { proteins }, writer))?;
+    partial.persist(&path).map_err(|failure| failure.error).with_context(|| cannot_write(&path))
 }
 
 fn is_ours(path: &Path) -> bool {

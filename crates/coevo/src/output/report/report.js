@@ -4,11 +4,7 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const L = data.sequence.length;
 
-const COLOURS = {
-  couplings: "#d55e00", contacts: "#0060b0", interchain: "#0a8f8f", homodimer: "#8a3fa8",
-  truth: "#c9ced6",
-  site: "#b8336a", helix: "#009e73", strand: "#e6a700", bar: "#9aa6b6", ink: "#1d2430", rule: "#e3e7ed",
-};
+const COLOURS = { ...data.colours, rule: "#e3e7ed" };
 const LEFT = 84, RIGHT = 10, AXIS = 22, TRACK = 44, TRACK_GAP = 10;
 const FEWEST_SHOWN = Math.min(L, 12);
 
@@ -19,6 +15,8 @@ const maps = ["couplings", "contacts", "interchain", "homodimer"].filter((kind) 
 const lookup = Object.fromEntries(
   maps.map((kind) => [kind, new Map(data[kind].pairs.map(([i, j, value]) => [i * L + j, value]))]),
 );
+
+const truthFor = (kind) => (kind === "homodimer" ? data.interface : data.truth);
 
 const sites = data.sites ?? {};
 const deepest = (data.depth ?? []).reduce((most, depth) => Math.max(most, depth), 1);
@@ -99,17 +97,14 @@ function drawMap(canvas) {
     write(pen, label(i), -6, Math.min(Math.max(y, 6), side - 5), "right");
   });
   clipped(pen, 0, side, side, () => {
-    for (const [i, j] of data.truth ?? []) {
-      dot(i, j, COLOURS.truth, 1);
-      dot(j, i, COLOURS.truth, 1);
-    }
     for (const triangle of ["upper", "lower"]) {
-      const kind = byId(triangle).value;
+      const kind = byId(triangle).value, truth = truthFor(kind);
+      const put = (i, j, ...look) => (triangle === "upper" ? dot(i, j, ...look) : dot(j, i, ...look));
+      pen.globalAlpha = 1;
+      for (const [i, j] of truth ?? []) put(i, j, COLOURS.truth, 1);
       for (const [i, j, value] of data[kind].pairs) {
-        const strength = Math.min(value / data[kind].full, 1);
-        pen.globalAlpha = ["couplings", "interchain"].includes(kind) ? strength ** 1.5 : strength;
-        const [row, column] = triangle === "upper" ? [i, j] : [j, i];
-        dot(row, column, COLOURS[kind], data.truth ? 0.75 : 1);
+        pen.globalAlpha = Math.min(value / data[kind].full, 1) ** data[kind].contrast;
+        put(i, j, COLOURS[kind], truth ? 0.75 : 1);
       }
     }
     pen.globalAlpha = 1;
@@ -163,7 +158,7 @@ function drawTracks(canvas) {
 function drawLegend() {
   const shown = maps.length ? new Set([byId("upper").value, byId("lower").value]) : [];
   const keys = [...shown].map((kind) => [kind, kind]);
-  if (data.truth && maps.length) keys.push(["truth", "contacts in the structure"]);
+  if ([...shown].some(truthFor)) keys.push(["truth", "contacts in the structure"]);
   if (sites.called) keys.push(["site", "called site"]);
   if (sites.secondary) keys.push(["helix", "helix"], ["strand", "strand"]);
   byId("legend").replaceChildren(...keys.map(([colour, text]) => {

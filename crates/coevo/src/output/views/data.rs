@@ -1,5 +1,6 @@
-//! What the report's script draws. Its size grows with the protein's length, not with its square.
+//! What the views show, and the report's script is given. Its size grows with the protein's length, not with its square.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use coevo_eval::contacts::{distance, in_contact};
@@ -7,7 +8,8 @@ use coevo_io::residues::ResidueTable;
 use coevo_io::{Point, matrix};
 use serde::Serialize;
 
-use crate::input;
+use super::drawing::{Colour, Paint};
+use crate::input::{self, KnownStructure};
 use crate::output::summary::Summary;
 use crate::output::{file, tables};
 
@@ -19,9 +21,11 @@ const NEAR: usize = 6;
 pub struct Map {
     pub kind: &'static str,
     /// Indices i ≤ j and the value, best first.
-    pairs: Vec<(usize, usize, f32)>,
+    pub pairs: Vec<(usize, usize, f32)>,
     /// The value that gets the full colour.
     full: f32,
+    /// The power to which lesser values fade.
+    contrast: f32,
 }
 
 impl Map {
@@ -54,7 +58,7 @@ impl Map {
         }
         pairs.sort_unstable_by(order);
         pairs.iter_mut().for_each(|pair| pair.2 = (pair.2 * 1e3).round() / 1e3);
-        Some(Self { kind, pairs, full: 1.0 })
+        Some(Self { kind, pairs, full: 1.0, contrast: 1.0 })
     }
 
     /// The pairs that say something about the fold, best first.
@@ -67,20 +71,30 @@ impl Map {
         matches!(self.kind, "homodimer" | "interchain")
     }
 
+    /// Whether the values are coupling scores, and not probabilities.
+    pub fn is_scores(&self) -> bool {
+        matches!(self.kind, "couplings" | "interchain")
+    }
+
+    /// How strongly a value is coloured, from 0 to 1.
+    pub fn strength(&self, value: f32) -> f32 {
+        (value / self.full).min(1.0).powf(self.contrast)
+    }
+
     /// Scores have no natural scale, so the best `count` of them get the full colour.
     fn scaled_to_best(self, count: usize) -> Self {
         let full = self.informative().take(count).last().map_or(1.0, |pair| pair.2.max(1e-3));
-        Self { full, ..self }
+        Self { full, contrast: 1.5, ..self }
     }
 }
 
 /// The columns of `sites.tsv` that become tracks.
 #[derive(Serialize)]
-struct Sites {
-    probability: Vec<f64>,
-    called: Vec<bool>,
-    secondary: Option<String>,
-    rsa: Option<Vec<f64>>,
+pub struct Sites {
+    pub probability: Vec<f64>,
+    pub called: Vec<bool>,
+    pub secondary: Option<String>,
+    pub rsa: Option<Vec<f64>>,
 }
 
 impl Sites {
@@ -98,25 +112,30 @@ impl Sites {
     }
 }
 
-/// Everything that the script is given.
+/// Everything that is shown.
 #[derive(Serialize)]
 pub struct Data<'a> {
-    sequence: &'a str,
+    pub sequence: &'a str,
     /// The user's number for each residue.
-    numbers: Vec<i64>,
+    pub numbers: Vec<i64>,
     /// The name and first index of each chain of a paired alignment.
-    chains: Vec<(String, usize)>,
-    couplings: Option<Map>,
+    pub chains: Vec<(String, usize)>,
+    pub couplings: Option<Map>,
     /// Those that join two chains, which are far weaker and would not show among the rest.
-    interchain: Option<Map>,
-    contacts: Option<Map>,
-    homodimer: Option<Map>,
+    pub interchain: Option<Map>,
+    pub contacts: Option<Map>,
+    pub homodimer: Option<Map>,
     /// The structure's contacts.
     truth: Option<Vec<(usize, usize)>>,
+    /// Those between the copy of the protein and its partner, with i ≤ j.
+    interface: Option<Vec<(usize, usize)>>,
     structure: Option<&'a [Option<Point>]>,
-    sites: Option<Sites>,
-    threshold: Option<f32>,
-    depth: Option<&'a [Option<f32>]>,
+    #[serde(skip)]
+    pub known: Option<&'a KnownStructure>,
+    colours: BTreeMap<&'static str, String>,
+    pub sites: Option<Sites>,
+    pub threshold: Option<f32>,
+    pub depth: Option<&'a [Option<f32>]>,
 }
 
 impl<'a> Data<'a> {
@@ -124,8 +143,9 @@ impl<'a> Data<'a> {
     pub fn gather(
         summary: &'a Summary,
         locate: impl Fn(&str) -> Option<PathBuf>,
-        structure: Option<&'a [Option<Point>]>,
+        known: Option<&'a KnownStructure>,
     ) -> Self {
+        let structure = known.map(|known| &known.cb[..]);
         let length = summary.length;
         let fit = summary.couplings.as_ref();
         let chain_lengths = fit.map_or(&[][..], |fit| &fit.chain_lengths);
@@ -152,7 +172,13 @@ impl<'a> Data<'a> {
             homodimer: map("homodimer", file::HOMODIMER, 0.02, 20, &|i| i),
             truth: structure
                 .map(|cb| pairs.filter(|&(i, j)| in_contact(cb, i, j) == Some(true)).collect()),
+            interface: known.and_then(|known| known.interface.as_ref()).map(|(_, pairs)| {
+                let unordered = pairs.iter().map(|&[i, j]| (i.min(j), i.max(j)));
+                unordered.collect::<BTreeSet<_>>().into_iter().collect()
+            }),
             structure,
+            known,
+            colours: Colour::ALL.map(|(colour, name, _)| (name, Paint::from(colour).hex())).into(),
             sites: locate(file::SITES).and_then(|path| Sites::read(&path, length)),
             threshold: summary.sites.as_ref().map(|calls| calls.threshold),
             depth: fit.map(|fit| &fit.depth[..]),
@@ -167,10 +193,19 @@ impl<'a> Data<'a> {
         self.maps().next().is_none() && self.sites.is_none()
     }
 
+    /// The structure's contacts that `map` is judged by, sorted.
+    pub fn truth_for(&self, map: &Map) -> Option<&[(usize, usize)]> {
+        if map.kind == "homodimer" { self.interface.as_deref() } else { self.truth.as_deref() }
+    }
+
+    /// The chain of a residue in a paired alignment.
+    pub fn chain(&self, index: usize) -> Option<&str> {
+        self.chains.iter().rfind(|(_, start)| *start <= index).map(|(name, _)| name.as_str())
+    }
+
     /// A residue as a biologist writes it: `K12`, or `B:K12` in a complex.
     pub fn label(&self, index: usize) -> String {
-        let chain = self.chains.iter().rfind(|(_, start)| *start <= index);
-        let prefix = chain.map_or(String::new(), |(name, _)| format!("{name}:"));
+        let prefix = self.chain(index).map_or(String::new(), |name| format!("{name}:"));
         format!("{prefix}{}{}", &self.sequence[index..=index], self.numbers[index])
     }
 
