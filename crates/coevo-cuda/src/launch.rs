@@ -19,7 +19,6 @@ pub struct Grid {
     pub shared: usize,
 }
 
-#[allow(dead_code, reason = "for the launchers to come")]
 impl Grid {
     pub fn new(blocks: [usize; 3], threads: usize) -> Self {
         Self { blocks, threads: [threads, 1], shared: 0 }
@@ -63,6 +62,12 @@ arguments! {
     impl for bool: |x| Value::Integer((*x).into());
     impl for f32: |x| Value::Real((*x).into());
     impl for f64: |x| Value::Real(*x);
+}
+
+impl<T: Argument> Argument for &T {
+    fn value(&self) -> Value {
+        T::value(self)
+    }
 }
 
 impl<T: Argument> Argument for Option<&T> {

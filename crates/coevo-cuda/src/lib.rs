@@ -29,5 +29,11 @@ mod product;
 
 pub use device::{Buffer, Device};
 pub use error::Error;
+pub use kernels::attention_maps::Maps;
+pub use kernels::edges::EdgeWeights;
+pub use kernels::elementwise::Adam;
+pub use kernels::global_attention::GlobalAttention;
+pub use kernels::neighbours::Lists;
+pub use kernels::norm::Norm;
 pub use matrix::{Bf16, Matrix};
 pub use product::{Element, Factor, Product};

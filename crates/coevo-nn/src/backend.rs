@@ -3,8 +3,8 @@
 use ndarray::{Array2, ArrayView2};
 
 use crate::ops::{
-    Convolution, Dense, Elementwise, Gather, GlobalAttention, Losses, Normalise, Pairs, Scan,
-    Transformer,
+    Convolution, Dense, Edges, Elementwise, Gather, GlobalAttention, Losses, Neighbourhoods,
+    Normalise, Pairs, Scan, Transformer,
 };
 
 /// A row-major matrix of `f32` on some device. Clones are cheap and never see each other's changes.
@@ -49,10 +49,12 @@ pub trait Storage: Send + Sync + 'static {
 pub trait Backend:
     Convolution
     + Dense
+    + Edges
     + Elementwise
     + Gather
     + GlobalAttention
     + Losses
+    + Neighbourhoods
     + Normalise
     + Pairs
     + Scan

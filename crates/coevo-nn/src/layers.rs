@@ -1,6 +1,6 @@
 //! Operations together with their parameters.
 
-use crate::ops::{Norm, Over};
+use crate::ops::{EdgeInputs, Norm, Over};
 use crate::{Backend, Graph, Init, Layout, Parameter, Var};
 
 /// An affine map of each row.
@@ -48,6 +48,22 @@ impl Linear {
     ) -> Var<B> {
         let bias = self.bias.map(|bias| graph.parameter(bias));
         graph.linear(parts, &graph.parameter(self.weight), bias.as_ref(), residual)
+    }
+
+    /// The inputs of [`Graph::update_edges`], with this layer leading to the hidden one.
+    ///
+    /// # Panics
+    /// If this layer or `merge` has no bias.
+    pub fn edge_inputs<B: Backend>(
+        &self,
+        graph: &Graph<B>,
+        [first, second]: [Var<B>; 2],
+        merge: &Self,
+    ) -> EdgeInputs<Var<B>> {
+        let [[into_hidden, hidden_bias], [merge, bias]] = [self, merge].map(|layer| {
+            [layer.weight, layer.bias.expect("a layer with a bias")].map(|p| graph.parameter(p))
+        });
+        EdgeInputs { into_hidden, hidden_bias, first, second, merge, bias }
     }
 }
 

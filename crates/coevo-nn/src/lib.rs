@@ -2,7 +2,7 @@
 //!
 //! A network is written once, as a forward pass over a [`Graph`]. Each operation in [`ops`] is a
 //! trait that holds a forward kernel and its backward kernel; the graph chains them. A [`Backend`]
-//! implements all of those traits, and [`Cpu`] is the threaded, vectorised one.
+//! implements all of those traits: [`Cpu`] with threads and vectors, and [`Cuda`] on a GPU.
 //!
 //! Every tensor is a row-major matrix of `f32`. A map over the pairs of `n` items has `n²` rows,
 //! with pair `(i, j)` in row `i·n + j`, and one column for each channel.
@@ -35,6 +35,7 @@
 mod backend;
 mod checkpoint;
 mod cpu;
+mod cuda;
 mod graph;
 pub mod layers;
 pub mod ops;
@@ -44,6 +45,7 @@ mod parameters;
 pub use backend::{Backend, Storage, Tensor};
 pub use checkpoint::{Checkpoint, CheckpointError, Stored, floats};
 pub use cpu::{Cpu, Precision};
+pub use cuda::{Cuda, CudaError};
 pub use graph::{Graph, Var};
 pub use optimiser::Optimiser;
 pub use parameters::{Gradients, Init, Layout, Parameter, Parameters};

@@ -124,7 +124,7 @@ fn moment_name(parameter: &str, order: usize) -> String {
 fn orthogonalise<B: Backend>(backend: &B, x: B::Tensor) -> B::Tensor {
     let (a, b, c) = (3.4445, -4.7750, 2.0315);
     let tall = x.rows() >= x.columns();
-    let scale = 1.0 / (backend.square_sum(&x).sqrt() + 1e-12);
+    let scale = 1.0 / (backend.square_sum(&[&x]).sqrt() + 1e-12);
     let mut x = backend.combine(scale, x.clone(), 0.0, &x);
     for _ in 0..5 {
         let gram = backend.product(&x, &x, if tall { Transposed::Left } else { Transposed::Right });

@@ -139,6 +139,6 @@ impl<B: Backend> Gradients<B> {
 
     /// The Euclidean norm over all parameters.
     pub fn norm(&self, backend: &B) -> f32 {
-        self.0.iter().flatten().map(|gradient| backend.square_sum(gradient)).sum::<f32>().sqrt()
+        backend.square_sum(&Vec::from_iter(self.0.iter().flatten())).sqrt()
     }
 }

@@ -2,7 +2,7 @@
 
 mod common;
 
-use coevo_nn::ops::{AttentionInputs, Class, Lists, Norm, Over};
+use coevo_nn::ops::{AttentionInputs, Class, EdgeInputs, Lists, Norm, Over};
 use coevo_nn::{Checkpoint, Cpu, Graph, Init, Layout, Parameters, Precision, Storage, Tensor, Var};
 use common::random;
 use ndarray::Array2;
@@ -113,6 +113,16 @@ fn pairs() {
     check([(19 * 19, 5), (19, 5), (19, 5)], |graph, [x, u, v]| graph.add_outer(x, &u, &v));
     check([(25, 19)], |graph, [x]| graph.symmetrise(&x));
     check([(25, 64)], |graph, [x]| graph.triangle(x));
+}
+
+#[test]
+fn edge_update() {
+    let shapes = [(25, 3), (25, 2), (7, 4), (1, 4), (5, 4), (5, 4), (11, 6), (1, 6)];
+    check(shapes, |graph, [a, b, into_hidden, hidden_bias, first, second, merge, bias]| {
+        let parts = [a, graph.constant(random((25, 2), 50).view()), b];
+        let inputs = EdgeInputs { into_hidden, hidden_bias, first, second, merge, bias };
+        graph.update_edges(&parts, inputs, 0.1)
+    });
 }
 
 #[test]

@@ -8,8 +8,8 @@ use std::{env, fs, io};
 
 const FLAGS: &str = "-std=c++17 -fPIC -fno-exceptions -fno-strict-aliasing -Wall -Werror";
 /// A GPU stops at a misaligned access, which most CPUs forgive.
-const CHECKED: &str = "-O1 -g1 -Wno-unknown-pragmas -fsanitize=address,alignment \
-    -fno-sanitize-recover=all -fno-sanitize-address-use-after-scope";
+const CHECKED: &str = "-O1 -g1 -Wno-unknown-pragmas -Wno-sign-compare \
+    -fsanitize=address,alignment -fno-sanitize-recover=all -fno-sanitize-address-use-after-scope";
 const FAST: &str = "-O3";
 
 pub struct Shim {

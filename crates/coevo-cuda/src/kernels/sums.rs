@@ -28,7 +28,7 @@ impl Device {
         assert!(x.rows.is_multiple_of(bands));
         let (rows, grid) = (x.rows / bands, column_grid(bands, x.rows / bands, x.columns));
         let sums = self.matrix(bands * grid.blocks[1], x.columns);
-        self.launch(PTX, "band_sums", grid, &[&sums, x, &rows, &x.columns]);
+        launch!(self, "band_sums", grid; sums, x, rows, x.columns);
         self.join_shares(sums, bands)
     }
 

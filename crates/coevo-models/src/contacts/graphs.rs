@@ -1,36 +1,20 @@
 //! The two graphs: which residues are neighbours, and how residues and pairs are updated.
 
 use coevo_nn::layers::{Linear, Normalisation};
-use coevo_nn::ops::{Lists, Over};
+use coevo_nn::ops::{Neighbours, Over, Selection};
 use coevo_nn::{Backend, Graph, Layout, Var};
-use ndarray::ArrayView2;
-use rand::seq::SliceRandom;
 
 use super::{Config, SLOPE};
 
 /// Eq. 1: for each residue, those near it in the sequence and those that it `scores` highest.
-pub fn neighbours(
+pub fn neighbours<B: Backend>(
+    graph: &Graph<B>,
     config: &Config,
-    scores: ArrayView2<f32>,
+    scores: &Var<B>,
     positions: &[usize],
-) -> Vec<Vec<usize>> {
-    let of_residue = |(i, scores): (usize, ndarray::ArrayView1<f32>)| {
-        let mut others: Vec<_> = (0..positions.len()).filter(|&j| j != i).collect();
-        if config.selected_edges < others.len() {
-            let best_first =
-                |&a: &usize, &b: &usize| scores[b].total_cmp(&scores[a]).then(a.cmp(&b));
-            others.select_nth_unstable_by(config.selected_edges, best_first);
-        }
-        let near = |j: usize| positions[i].abs_diff(positions[j]) < config.sequence_reach;
-        let chosen = others
-            .into_iter()
-            .enumerate()
-            .filter(|&(rank, j)| rank < config.selected_edges || near(j));
-        let mut chosen: Vec<_> = chosen.map(|(_, j)| j).collect();
-        chosen.sort_unstable();
-        chosen
-    };
-    scores.outer_iter().enumerate().map(of_residue).collect()
+) -> Neighbours<B> {
+    let (best, reach) = (config.selected_edges, config.sequence_reach);
+    graph.neighbours(scores, Selection { positions, best, reach })
 }
 
 /// A fully connected layer, then GraphSAGE with mean aggregation.
@@ -63,15 +47,12 @@ impl NodeUpdate {
         &self,
         graph: &Graph<B>,
         nodes: &[&Var<B>],
-        neighbours: &[Vec<usize>],
+        neighbours: &Neighbours<B>,
     ) -> Var<B> {
         let h = self.norm.apply(graph, &self.resize.apply(graph, nodes));
-        let lists = Lists::means(neighbours.iter().cloned().map(|mut list| match graph.noise() {
-            Some(mut noise) => list.partial_shuffle(&mut *noise, self.samples).0.to_vec(),
-            None => list,
-        }));
         // Eq. 2 and 3.
-        let mean = graph.gather(&self.message.apply(graph, &[&h]), lists);
+        let mean =
+            graph.neighbour_means(&self.message.apply(graph, &[&h]), neighbours, self.samples);
         graph.add(graph.leaky_relu(self.merge.apply(graph, &[&h, &mean]), 0.0), &h)
     }
 }
@@ -143,15 +124,13 @@ impl EdgeUpdate {
 
     /// `edges` holds the pairs' channels in parts, which are never joined in memory.
     pub fn apply<B: Backend>(&self, graph: &Graph<B>, nodes: &Var<B>, edges: &mut Vec<Var<B>>) {
-        // Eq. 4.
-        let ends =
-            self.ends.each_ref().map(|end| graph.leaky_relu(end.apply(graph, &[nodes]), SLOPE));
-        let mut aggregate = self.aggregate.apply(graph, ends.each_ref(), edges, None);
-        if self.activation {
-            aggregate = graph.leaky_relu(aggregate, SLOPE);
-        }
-        // Eq. 5.
-        let added = self.merge.apply(graph, &edges.iter().chain([&aggregate]).collect::<Vec<_>>());
+        let PairLinear { first, pair, second } = &self.aggregate;
+        let ends = [(&self.ends[0], first), (&self.ends[1], second)].map(|(end, share)| {
+            share.apply(graph, &[&graph.leaky_relu(end.apply(graph, &[nodes]), SLOPE)])
+        });
+        // Eq. 4 and 5.
+        let inputs = pair.edge_inputs(graph, ends, &self.merge);
+        let added = graph.update_edges(edges, inputs, if self.activation { SLOPE } else { 1.0 });
         edges.insert(0, added);
     }
 }

@@ -108,7 +108,7 @@ impl ContactNetwork {
         let hidden = graph.leaky_relu(self.selector[0].apply(graph, &[&edges[0]]), SLOPE);
         let scores =
             graph.reshape(self.selector[1].apply(graph, &[&{ hidden }]), inputs.positions.len());
-        let neighbours = neighbours(&self.config, graph.read(&scores).view(), inputs.positions);
+        let neighbours = neighbours(graph, &self.config, &scores, inputs.positions);
 
         let letters = graph.constant(one_hot(inputs.residues, LETTERS).view());
         let mut nodes = vec![read(inputs.embedding), letters];

@@ -9,9 +9,6 @@ use super::{Cpu, Matrix};
 use crate::Tensor;
 use crate::ops::{AdamStep, Elementwise};
 
-/// Keeps Adam's step finite where there has been no gradient.
-const ADAM_EPSILON: f32 = 1e-8;
-
 /// Overwrites the matrix `$x` with an expression in a vector of it and the matching one of `$y`.
 macro_rules! update {
     ($cpu:expr, $x:ident, $y:ident => $value:expr) => {{
@@ -84,8 +81,8 @@ impl Elementwise for Cpu {
         dx
     }
 
-    fn square_sum(&self, x: &Matrix) -> f32 {
-        dispatch!(self.level, simd => dot(simd, x.values(), x.values()))
+    fn square_sum(&self, all: &[&Matrix]) -> f32 {
+        all.iter().map(|x| dispatch!(self.level, simd => dot(simd, x.values(), x.values()))).sum()
     }
 
     fn adam(
@@ -105,7 +102,7 @@ impl Elementwise for Cpu {
                 let g = load(simd, gradient, at) * gradient_scale;
                 let mean = (load(simd, means, at) - g).mul_add(decays.0, g);
                 let square = (load(simd, squares, at) - g * g).mul_add(decays.1, g * g);
-                let update = mean / (square.sqrt() + ADAM_EPSILON) * splat(simd, -rate);
+                let update = mean / (square.sqrt() + AdamStep::EPSILON) * splat(simd, -rate);
                 store(mean, means, at);
                 store(square, squares, at);
                 store(load(simd, values, at).mul_add(keep, update), values, at);

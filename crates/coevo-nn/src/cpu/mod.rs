@@ -12,6 +12,7 @@ mod global_attention;
 mod lanes;
 mod losses;
 mod matrix;
+mod neighbours;
 mod norm;
 mod pairs;
 mod pool;
@@ -27,6 +28,7 @@ use ndarray::{Array2, ArrayView2};
 
 use self::matrix::Matrix;
 use self::product::{Avx512, Format};
+use crate::ops::Edges;
 use crate::{Backend, Storage};
 
 /// The precision of the factors of matrix products. Sums and everything else are always `f32`.
@@ -83,5 +85,7 @@ impl Storage for Cpu {
         tensor.view().to_owned()
     }
 }
+
+impl Edges for Cpu {}
 
 impl Backend for Cpu {}

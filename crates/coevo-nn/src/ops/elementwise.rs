@@ -18,6 +18,11 @@ pub struct AdamStep {
     pub keep: f32,
 }
 
+impl AdamStep {
+    /// Keeps the step finite where there has been no gradient.
+    pub(crate) const EPSILON: f32 = 1e-8;
+}
+
 /// Kernels on each value alone.
 pub trait Elementwise: Storage {
     /// `a·x + b·y`.
@@ -36,8 +41,8 @@ pub trait Elementwise: Storage {
     /// The gradient of [`Self::gate`].
     fn gate_backward(&self, x: &Self::Tensor, dy: &Self::Tensor) -> Self::Tensor;
 
-    /// The sum of all squared values.
-    fn square_sum(&self, x: &Self::Tensor) -> f32;
+    /// The sum of all squared values in some tensors.
+    fn square_sum(&self, all: &[&Self::Tensor]) -> f32;
 
     /// Updates a parameter and its two moments.
     fn adam(

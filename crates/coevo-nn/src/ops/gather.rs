@@ -6,8 +6,8 @@ use crate::{Backend, Graph, Storage, Tensor, Var};
 #[derive(Clone, Debug)]
 pub struct Lists {
     /// List `r` is `entries[starts[r]..starts[r + 1]]`.
-    starts: Vec<usize>,
-    entries: Vec<(u32, f32)>,
+    pub(crate) starts: Vec<usize>,
+    pub(crate) entries: Vec<(u32, f32)>,
 }
 
 impl Lists {

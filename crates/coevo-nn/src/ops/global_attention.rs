@@ -18,11 +18,11 @@ pub struct AttentionInputs<T> {
 }
 
 impl<T> AttentionInputs<T> {
-    fn into_array(self) -> [T; 5] {
+    pub(crate) fn into_array(self) -> [T; 5] {
         [self.items, self.key_scores, self.pair_weight, self.pair_readout, self.prior_readout]
     }
 
-    fn map<U>(&self, f: impl Fn(&T) -> U) -> AttentionInputs<U> {
+    pub(crate) fn map<U>(&self, f: impl Fn(&T) -> U) -> AttentionInputs<U> {
         AttentionInputs {
             items: f(&self.items),
             key_scores: f(&self.key_scores),

@@ -6,10 +6,12 @@
 
 mod convolution;
 mod dense;
+pub(crate) mod edges;
 mod elementwise;
 mod gather;
 mod global_attention;
 mod losses;
+mod neighbours;
 mod norm;
 mod pairs;
 mod scan;
@@ -17,10 +19,12 @@ mod transformer;
 
 pub use convolution::Convolution;
 pub use dense::{Dense, Transposed};
+pub use edges::{EdgeInputs, Edges};
 pub use elementwise::{AdamStep, Elementwise};
 pub use gather::{Gather, Lists};
 pub use global_attention::{Attended, AttentionGradients, AttentionInputs, GlobalAttention};
 pub use losses::{Class, Losses};
+pub use neighbours::{Neighbourhoods, Neighbours, Selection};
 pub use norm::{Norm, Normalise, Over};
 pub use pairs::{Pairs, TRIANGLE_GROUP};
 pub use scan::Scan;
