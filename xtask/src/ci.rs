@@ -18,9 +18,11 @@ pub fn run(args: &Args) -> Result<()> {
     check("cargo clippy --workspace --all-targets -- -D warnings")?;
     check("cargo doc --workspace --no-deps")?;
     check("cargo test")?;
+    check("cargo test --package xtask")?;
     if args.all {
         check("cargo xtask kernels --check")?;
         check("cargo test --tests -- --ignored")?;
+        check("cargo test --package xtask -- --ignored")?;
         check("cargo clippy --workspace --all-targets --all-features -- -D warnings")?;
         check("cargo test --package plmdca --all-features")?;
         check("cargo clippy --package coevo-nn --no-default-features -- -D warnings")?;

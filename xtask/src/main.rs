@@ -2,7 +2,10 @@
 
 mod bench;
 mod ci;
+mod data;
+mod files;
 mod kernels;
+mod reproduce;
 mod shell;
 
 use anyhow::Result;
@@ -14,6 +17,8 @@ enum Task {
     Ci(ci::Args),
     Bench(bench::Args),
     Kernels(kernels::Args),
+    Data(data::Args),
+    Reproduce(reproduce::Args),
 }
 
 fn main() -> Result<()> {
@@ -21,5 +26,7 @@ fn main() -> Result<()> {
         Task::Ci(args) => ci::run(&args),
         Task::Bench(args) => bench::run(args),
         Task::Kernels(args) => kernels::run(&args),
+        Task::Data(args) => data::run(&args),
+        Task::Reproduce(args) => reproduce::run(args),
     }
 }

@@ -39,6 +39,10 @@ pub fn run(command: &mut Command) -> Result<()> {
 /// Builds the optimised programs, and returns the path of `coevo`. The others lie beside it.
 pub fn build_coevo() -> Result<PathBuf> {
     run(&mut command("cargo build --release --workspace"))?;
-    let target = env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
-    Ok(root().join(target).join("release").join("coevo"))
+    Ok(target().join("release").join("coevo"))
+}
+
+/// The folder that cargo builds in.
+pub fn target() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
 }
