@@ -60,8 +60,6 @@ fn train<B: Backend, N: Network>(
 }
 
 fn contacts<B: Backend>(backend: &B, config: &contacts::Config, length: usize) -> Results {
-    // A sample would follow another course after the first near tie among the edges' scores.
-    let config = contacts::Config { sampled_neighbours: length, ..config.clone() };
     let (pairs, channels) = (length * length, config.pair_input.channels(2, HEADS));
     let (residues, positions) = (sequence(length, 0), Vec::from_iter(0..length));
     let (embedding, map) = (random((length, WIDTH), 1), random((pairs, channels), 2));
@@ -70,7 +68,7 @@ fn contacts<B: Backend>(backend: &B, config: &contacts::Config, length: usize) -
     let classes: Vec<_> = map.column(0).iter().map(class).collect();
     let near = random((length, length), 3).mapv(|x| f32::from(x > 0.8));
     let (yes, no) = (&near / pairs as f32, (1.0 - &near) / pairs as f32);
-    train(backend, config, |network: &ContactNetwork, graph| {
+    train(backend, config.clone(), |network: &ContactNetwork, graph| {
         let [embedding, pairs] = [&embedding, &map].map(|x| backend.upload(x.view()));
         let inputs =
             contacts::Inputs { residues: &residues, positions: &positions, embedding, pairs };

@@ -2,7 +2,7 @@
 
 mod common;
 
-use coevo_nn::ops::{AttentionInputs, Class, EdgeInputs, Lists, Norm, Over};
+use coevo_nn::ops::{AttentionInputs, Class, EdgeInputs, Lists, Norm, Over, Selection};
 use coevo_nn::{Checkpoint, Cpu, Graph, Init, Layout, Parameters, Precision, Storage, Tensor, Var};
 use common::random;
 use ndarray::Array2;
@@ -113,6 +113,15 @@ fn pairs() {
     check([(19 * 19, 5), (19, 5), (19, 5)], |graph, [x, u, v]| graph.add_outer(x, &u, &v));
     check([(25, 19)], |graph, [x]| graph.symmetrise(&x));
     check([(25, 64)], |graph, [x]| graph.triangle(x));
+}
+
+#[test]
+fn neighbour_means() {
+    check([(9, 5)], |graph, [x]| {
+        let selection = Selection { positions: &Vec::from_iter(0..9), best: 3, reach: 2 };
+        let neighbours = graph.neighbours(&graph.constant(random((9, 9), 50).view()), selection);
+        graph.neighbour_means(&x, &neighbours, 2)
+    });
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Message passing: choosing neighbours, and weighted sums over lists of rows.
 
 use crate::launch::{Grid, WARP};
-use crate::{Buffer, Device, Error, Matrix};
+use crate::{Buffer, Device, Matrix};
 
 const PTX: &str = include_str!("../../ptx/neighbours.ptx");
 
@@ -42,28 +42,40 @@ impl Device {
         reach: usize,
     ) -> Lists {
         let items = positions.len();
-        assert!(scores.shape() == (items, items) && i32::try_from(scores.len()).is_ok());
+        assert_eq!(scores.shape(), (items, items));
         let narrow = |&position: &usize| i32::try_from(position).expect("a smaller position");
         let positions = self.upload(&Vec::from_iter(positions.iter().map(narrow)));
-        let (entries, starts, ends) =
-            (self.empty(scores.len()), self.empty(items), self.empty(items));
         let (best, reach) = (best.min(items), reach.min(i32::MAX as usize));
-        launch!(self, "select_neighbours", Grid::covering(items * WARP);
-            entries, starts, ends, scores, positions, items, best, reach);
-        Lists { entries, starts, ends, rows: items, typical_length: best + reach }
+        let (new, grid) = self.empty_neighbours(items, best + reach);
+        launch!(self, "select_neighbours", grid;
+            new.entries, new.starts, new.ends, scores, positions, items, best, reach);
+        new
     }
 
-    /// The rows in each list.
-    ///
-    /// # Errors
-    /// If any work so far has failed.
-    pub fn download_lists(&self, lists: &Lists) -> Result<Vec<Vec<usize>>, Error> {
-        let (starts, ends) = (self.download(&lists.starts)?, self.download(&lists.ends)?);
-        let entries = self.download(&lists.entries)?;
-        let list = |(start, end): (u32, u32)| {
-            entries[start as usize..end as usize].iter().map(|entry| entry[0] as usize).collect()
-        };
-        Ok(starts.into_iter().zip(ends).map(list).collect())
+    /// Lists that average up to `count` of the neighbours in each of the `old`, by a hash of the `seed`.
+    pub fn sample_neighbours(&self, old: &Lists, count: usize, seed: u32) -> Lists {
+        let (items, count) = (old.starts.len(), count.min(old.rows));
+        let (new, grid) = self.empty_neighbours(items, count);
+        launch!(self, "sample_neighbours", grid;
+            new.entries, new.starts, new.ends, old.entries, old.starts, old.ends, items, count,
+            seed as usize);
+        new
+    }
+
+    /// For each item, those that have it among their `old` neighbours, with the same weights.
+    pub fn reverse_neighbours(&self, old: &Lists) -> Lists {
+        let (new, grid) = self.empty_neighbours(old.starts.len(), old.typical_length);
+        launch!(self, "reverse_neighbours", grid;
+            new.entries, new.starts, new.ends, old.entries, old.starts, old.ends, new.rows);
+        new
+    }
+
+    /// Room for any neighbours of so many `items`, and a warp for each.
+    fn empty_neighbours(&self, items: usize, typical_length: usize) -> (Lists, Grid) {
+        assert!(i32::try_from(items * items).is_ok(), "the kernels count pairs in an int");
+        let (entries, starts, ends) =
+            (self.empty(items * items), self.empty(items), self.empty(items));
+        (Lists { entries, starts, ends, rows: items, typical_length }, Grid::covering(items * WARP))
     }
 
     /// One row for each list: the weighted sum of its members' rows in `x`.

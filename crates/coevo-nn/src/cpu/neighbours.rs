@@ -25,12 +25,50 @@ impl Neighbourhoods for Cpu {
         }))
     }
 
-    fn members(&self, lists: &Lists) -> Vec<Vec<usize>> {
-        let rows = |list| lists.list(list).iter().map(|&(row, _)| row as usize).collect();
-        (0..lists.count()).map(rows).collect()
+    fn sample(&self, lists: &Lists, count: usize, seed: u32) -> Lists {
+        Lists::means((0..lists.count()).map(|i| {
+            let mut members: Vec<_> = lists.list(i).iter().map(|&(j, _)| j as usize).collect();
+            if count < members.len() {
+                members.select_nth_unstable_by_key(count, |j| {
+                    mix(seed ^ (i * lists.count() + j) as u32)
+                });
+                members.truncate(count);
+                members.sort_unstable();
+            }
+            members
+        }))
     }
 
     fn neighbour_means(&self, x: &Matrix, lists: &Lists) -> Matrix {
         self.gather(x, lists)
+    }
+
+    fn neighbour_means_backward(&self, lists: &Lists, dy: &Matrix) -> Matrix {
+        self.gather(dy, &lists.transposed(lists.count()))
+    }
+}
+
+/// MurmurHash3's finaliser. It is one to one, so there are no ties.
+fn mix(x: u32) -> u32 {
+    let x = (x ^ x >> 16).wrapping_mul(0x85eb_ca6b);
+    let x = (x ^ x >> 13).wrapping_mul(0xc2b2_ae35);
+    x ^ x >> 16
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Precision;
+
+    #[test]
+    fn every_neighbour_is_sampled_as_often_as_any_other() {
+        let (cpu, lists) = (Cpu::new(Precision::F32), Lists::means([3..11, 0..1]));
+        let mut counts = [0usize; 11];
+        for seed in 0..4000 {
+            let sampled = cpu.sample(&lists, 2, mix(seed));
+            assert_eq!((sampled.list(0).len(), sampled.list(1)), (2, &[(0, 1.0)][..]));
+            sampled.list(0).iter().for_each(|&(j, _)| counts[j as usize] += 1);
+        }
+        assert!(counts[3..].iter().all(|count| count.abs_diff(1000) < 100), "{counts:?}");
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use coevo_cuda::{EdgeWeights, Matrix};
 
-use super::{Cuda, Resident, waited};
+use super::{Cuda, Resident};
 use crate::ops::{
     Attended, AttentionGradients, AttentionInputs, EdgeInputs, Edges, Gather, GlobalAttention,
     Lists, Neighbourhoods, Selection, edges,
@@ -69,8 +69,12 @@ impl Neighbourhoods for Cuda {
         self.0.select_neighbours(&self.floats(scores), positions, best, reach)
     }
 
-    fn members(&self, lists: &Self::Selected) -> Vec<Vec<usize>> {
-        waited(self.0.download_lists(lists))
+    fn sample(&self, lists: &Self::Selected, count: usize, seed: u32) -> Self::Selected {
+        self.0.sample_neighbours(lists, count, seed)
+    }
+
+    fn neighbour_means_backward(&self, lists: &Self::Selected, dy: &Resident) -> Resident {
+        self.neighbour_means(dy, &self.0.reverse_neighbours(lists))
     }
 
     fn neighbour_means(&self, x: &Resident, lists: &Self::Selected) -> Resident {

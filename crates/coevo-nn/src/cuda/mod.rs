@@ -9,7 +9,7 @@ mod trial;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use coevo_cuda::{Bf16, Device, Matrix};
+use coevo_cuda::{Bf16, Buffer, Device, Matrix};
 use ndarray::{Array2, ArrayView2};
 
 use crate::{Backend, Storage, Tensor};
@@ -89,17 +89,17 @@ impl Cuda {
     }
 
     /// Waits for some values, and adds them up.
-    fn total(&self, values: &coevo_cuda::Buffer<f32>) -> f32 {
-        waited(self.0.download(values)).into_iter().map(f64::from).sum::<f64>() as f32
+    fn total(&self, values: &Buffer<f32>) -> f32 {
+        self.read(values).into_iter().map(f64::from).sum::<f64>() as f32
     }
-}
 
-/// The result of a wait for the device, if that has not failed.
-fn waited<T>(result: Result<T, coevo_cuda::Error>) -> T {
-    result.unwrap_or_else(|error| match GUARDS.load(Ordering::SeqCst) {
-        0 => panic!("{error}"),
-        _ => panic::resume_unwind(Box::new(error)),
-    })
+    /// Waits for some values. This is where a failure of the device shows.
+    fn read(&self, values: &Buffer<f32>) -> Vec<f32> {
+        self.0.download(values).unwrap_or_else(|error| match GUARDS.load(Ordering::SeqCst) {
+            0 => panic!("{error}"),
+            _ => panic::resume_unwind(Box::new(error)),
+        })
+    }
 }
 
 /// A matrix in the device's memory.
@@ -147,7 +147,7 @@ impl Storage for Cuda {
     }
 
     fn download(&self, tensor: &Resident) -> Array2<f32> {
-        let values = waited(self.0.download(&self.floats(tensor)));
+        let values = self.read(&self.floats(tensor));
         Array2::from_shape_vec(tensor.shape(), values).expect("a matrix fills its shape")
     }
 }

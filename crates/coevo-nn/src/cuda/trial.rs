@@ -161,15 +161,17 @@ impl<'a, B: Backend> Trial<'a, B> {
     fn message_passing(&self) {
         let (on, items) = (self.on, self.items);
         let [x, scores] = self.tensors([(items, self.width), (items, items)]);
+        let identity = on.upload(Array2::eye(items).view());
         let positions: Vec<_> = (0..items).map(|at| at + at / 10 * 2).collect();
         for (best, reach) in [(0, 3), (5, 0), (40, 10)] {
             let selected = on.select(&scores, Selection { positions: &positions, best, reach });
-            let mut ranks = Array2::zeros((items, items));
-            for (i, members) in on.members(&selected).into_iter().enumerate() {
-                (1u16..).zip(members).for_each(|(rank, j)| ranks[[i, j]] = rank.into());
+            for lists in [&selected, &on.sample(&selected, 4, 0xdead_beef)] {
+                // The means of the identity's rows are the lists themselves.
+                self.note("the neighbours", EXACT, [on.neighbour_means(&identity, lists)]);
+                let results =
+                    [on.neighbour_means(&x, lists), on.neighbour_means_backward(lists, &x)];
+                self.note("the neighbours' means", EXACT, results);
             }
-            self.note_values("the neighbours", 0.0, ranks);
-            self.note("the neighbours' means", EXACT, [on.neighbour_means(&x, &selected)]);
         }
         for length in [1, 700] {
             let list = |list: usize| (0..list * length).map(move |at| (at * at + list) % items);

@@ -36,7 +36,7 @@ impl Lists {
 
     /// For each of an input's `rows`, the lists that it is in. The backward pass gathers over
     /// these, so that no two threads add to one row.
-    fn transposed(&self, rows: usize) -> Self {
+    pub(crate) fn transposed(&self, rows: usize) -> Self {
         let mut starts = vec![0; rows + 1];
         for &(row, _) in &self.entries {
             starts[row as usize + 1] += 1;

@@ -1,8 +1,7 @@
 //! Message passing over a graph whose edges are chosen by their scores.
 
-use rand::seq::SliceRandom;
+use rand::RngExt;
 
-use super::Lists;
 use crate::{Backend, Graph, Storage, Var};
 
 /// Which other items are an item's neighbours.
@@ -19,30 +18,33 @@ pub struct Selection<'a> {
 /// Kernels for choosing neighbours and averaging over them.
 pub trait Neighbourhoods: Storage {
     /// The neighbours of every item, in this device's memory.
-    type Selected;
+    type Selected: 'static;
 
     /// Chooses by the n×n `scores`.
     fn select(&self, scores: &Self::Tensor, selection: Selection) -> Self::Selected;
 
-    /// The neighbours of each item, in order.
-    fn members(&self, selected: &Self::Selected) -> Vec<Vec<usize>>;
+    /// Up to `count` of each item's neighbours. They follow from the `seed` alike on every device:
+    /// item `i` keeps the `j` for which MurmurHash3's finaliser of `seed ^ (i·n + j)` is least.
+    fn sample(&self, selected: &Self::Selected, count: usize, seed: u32) -> Self::Selected;
 
     /// For each item, the mean of its neighbours' rows in `x`.
     fn neighbour_means(&self, x: &Self::Tensor, selected: &Self::Selected) -> Self::Tensor;
+
+    /// The gradient of [`Self::neighbour_means`].
+    fn neighbour_means_backward(
+        &self,
+        selected: &Self::Selected,
+        dy: &Self::Tensor,
+    ) -> Self::Tensor;
 }
 
 /// The result of [`Graph::neighbours`].
-pub struct Neighbours<B: Backend> {
-    selected: B::Selected,
-    /// In training, a copy for the host to sample from.
-    members: Option<Vec<Vec<usize>>>,
-}
+pub type Neighbours<B> = <B as Neighbourhoods>::Selected;
 
 impl<B: Backend> Graph<'_, B> {
     /// Chooses each item's neighbours by the n×n `scores`, which take no gradient from it.
     pub fn neighbours(&self, scores: &Var<B>, selection: Selection) -> Neighbours<B> {
-        let selected = self.backend.select(&scores.value, selection);
-        Neighbours { members: self.noise().map(|_| self.backend.members(&selected)), selected }
+        self.backend.select(&scores.value, selection)
     }
 
     /// For each item, the mean of its neighbours' rows in `x`: in training, of so many `samples`.
@@ -52,10 +54,14 @@ impl<B: Backend> Graph<'_, B> {
         neighbours: &Neighbours<B>,
         samples: usize,
     ) -> Var<B> {
-        let Some((members, mut noise)) = neighbours.members.as_ref().zip(self.noise()) else {
-            return Var::constant(self.backend.neighbour_means(&x.value, &neighbours.selected));
+        let Some(seed) = self.noise().map(|mut noise| noise.random()) else {
+            return Var::constant(self.backend.neighbour_means(&x.value, neighbours));
         };
-        let sample = |mut list: Vec<_>| list.partial_shuffle(&mut *noise, samples).0.to_vec();
-        self.gather(x, Lists::means(members.iter().cloned().map(sample)))
+        let sampled = self.backend.sample(neighbours, samples, seed);
+        self.record(
+            self.backend.neighbour_means(&x.value, &sampled),
+            [x.slot],
+            move |backend, dy| vec![Some(backend.neighbour_means_backward(&sampled, &dy))],
+        )
     }
 }
