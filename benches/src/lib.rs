@@ -1,5 +1,7 @@
 //! What the benchmarks share.
 
+pub mod kernels;
+
 use std::hint::black_box;
 use std::time::Instant;
 

@@ -5,6 +5,7 @@ mod ci;
 mod data;
 mod files;
 mod kernels;
+mod profile;
 mod reproduce;
 mod shell;
 
@@ -17,6 +18,7 @@ enum Task {
     Ci(ci::Args),
     Bench(bench::Args),
     Kernels(kernels::Args),
+    Profile(profile::Args),
     Data(data::Args),
     Reproduce(reproduce::Args),
 }
@@ -26,6 +28,7 @@ fn main() -> Result<()> {
         Task::Ci(args) => ci::run(&args),
         Task::Bench(args) => bench::run(args),
         Task::Kernels(args) => kernels::run(&args),
+        Task::Profile(args) => profile::run(&args),
         Task::Data(args) => data::run(&args),
         Task::Reproduce(args) => reproduce::run(args),
     }

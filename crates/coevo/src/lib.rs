@@ -2,6 +2,7 @@
 
 pub mod cache;
 pub mod couplings;
+pub mod device;
 pub mod input;
 pub mod language_model;
 pub mod output;

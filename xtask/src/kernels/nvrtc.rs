@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use libloading::Library;
 
 use super::Source;
-use crate::shell::{command, root, run};
+use crate::shell::{command, run, target};
 
 /// A driver reads no PTX from a later CUDA than its own, so this is the oldest that is supported.
 const VERSION: &str = "12.0.140";
@@ -33,7 +33,7 @@ pub struct Nvrtc {
 impl Nvrtc {
     /// Loads NVRTC from `target`, where pip installs it the first time.
     pub fn pinned() -> Result<Self> {
-        let folder = root().join(format!("target/nvrtc-{VERSION}"));
+        let folder = target().join(format!("nvrtc-{VERSION}"));
         let paths = LIBRARIES.map(|name| folder.join("nvidia/cuda_nvrtc/lib").join(name));
         if !paths.iter().all(|path| path.exists()) {
             let install = "python3 -m pip install --quiet --no-deps --upgrade";
