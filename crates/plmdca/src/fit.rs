@@ -5,9 +5,11 @@ use std::ops::ControlFlow;
 use fearless_simd::Level;
 use ndarray::Array2;
 
-use crate::cpu::{self, CpuProblem};
+use crate::cpu::{self, CpuEngine};
+use crate::engine::Preconditioned;
 use crate::error::{require, require_memory};
 use crate::lbfgs::Lbfgs;
+use crate::modes::Modes;
 use crate::objective::{FieldGauge, Objective, Penalties, Terms};
 use crate::progress::{Iteration, Outcome, Progress};
 use crate::{Alignment, Error, Gaps, Model, Result, Weighting};
@@ -183,25 +185,48 @@ impl Plm {
         let objective =
             Objective::new(alignment, &weighted.weights, self.gaps, penalties, self.field_gauge);
         let start = self.start.as_ref();
-        let mut problem = CpuProblem::new(Level::new(), &objective, alignment, &weighted, start)?;
-        let mut search = Lbfgs::start(&mut problem)?;
-        let mut iterations = vec![describe(0, &search, &objective, problem.terms())];
-        let outcome = loop {
-            if let Some(outcome) = self.outcome(&iterations) {
-                break outcome;
-            }
-            if !search.step(&mut problem)? {
-                break Outcome::Stalled;
-            }
-            let iteration = describe(iterations.len(), &search, &objective, problem.terms());
-            iterations.push(iteration);
-            report(Progress::Iteration(iteration))?;
-        };
-
-        let (fields, couplings) = problem.into_parameters();
-        let model = Model::new(alignment.alphabet().states(self.gaps), fields, couplings)?;
-        let last = iterations[iterations.len() - 1];
+        let modes = Modes::find(&objective, alignment, &weighted.weights);
+        let engine = CpuEngine::new(Level::new(), &objective, &modes, alignment, &weighted, start)?;
+        let mut problem = Preconditioned::new(Box::new(engine), &objective, &modes, start);
+        let (outcome, last) = self.minimise(&mut problem, &objective, report)?;
+        let model = problem.into_model(alignment.alphabet().states(self.gaps))?;
         Ok(Fit { model, gaps: self.gaps, weights: weighted.weights, penalties, outcome, last })
+    }
+
+    /// Takes steps until the fit ends. Returns why it did, and where.
+    fn minimise(
+        &self,
+        problem: &mut Preconditioned,
+        objective: &Objective,
+        report: &mut dyn FnMut(Progress) -> Result<()>,
+    ) -> Result<(Outcome, Iteration)> {
+        /// Rough products end at this distance, after so many iterations, or when no step helps.
+        const ROUGH: (f64, usize) = (1e-5, 60);
+
+        // A model to start from may already be closer than they can tell.
+        if self.start.is_some() {
+            problem.sharpen();
+        }
+        let mut search = Lbfgs::start(problem)?;
+        let mut iterations = vec![describe(0, &search, objective, problem.terms)];
+        loop {
+            let last = iterations[iterations.len() - 1];
+            if let Some(outcome) = self.outcome(&iterations) {
+                return Ok((outcome, last));
+            }
+            if (last.distance <= ROUGH.0 || last.number >= ROUGH.1) && problem.sharpen() {
+                search.restart(problem)?;
+            }
+            if search.step(problem)? {
+                let iteration = describe(iterations.len(), &search, objective, problem.terms);
+                iterations.push(iteration);
+                report(Progress::Iteration(iteration))?;
+            } else if problem.sharpen() {
+                search.restart(problem)?;
+            } else {
+                return Ok((Outcome::Stalled, last));
+            }
+        }
     }
 
     fn check(&self, alignment: &Alignment) -> Result<()> {

@@ -3,6 +3,7 @@
 mod alignment;
 mod alphabet;
 mod cpu;
+mod engine;
 mod error;
 mod fit;
 mod frequencies;
@@ -11,9 +12,11 @@ mod lbfgs;
 #[cfg(feature = "lapack")]
 mod mean_field;
 mod model;
+mod modes;
 mod neighbours;
 mod objective;
 mod parameter_file;
+mod preconditioner;
 mod progress;
 mod scores;
 #[cfg(test)]

@@ -2,30 +2,24 @@
 //! the device.
 //!
 //! The optimiser does not see the model's parameters. It sees *centred* fields, h′ᵢ(a) = hᵢ(a) +
-//! Σⱼ Σᵦ Jᵢⱼ(a, b) fⱼ(b), so that changing a coupling leaves the mean logit alone, and it sees every
-//! variable divided by the root of its expected curvature. The minimum is the same.
+//! Σⱼ Σᵦ Jᵢⱼ(a, b) fⱼ(b), so that changing a coupling leaves the mean logit alone, and *scaled*
+//! couplings, Yᵢⱼ(a, b) = Jᵢⱼ(a, b) / (sᵢ(a) sⱼ(b)), whose curvature is about 1. The minimum is the same.
+//!
+//! An *indicator* is a state of a site. Vectors over them go site by site.
 
-use ndarray::{Array2, ArrayView1, Axis};
+use ndarray::{Array1, Array2, ArrayView1, Axis};
 
-use crate::{Alignment, Gaps};
+use crate::{Alignment, Gaps, Model, pairs};
 
 /// What the group penalty adds under its root, to be smooth at zero. It is plmc's value.
 pub const GROUP_SMOOTHING: f32 = 1e-3;
 
 /// Added to a state's count, so that an absent state has a finite field and some curvature.
-const PSEUDO_COUNT: f64 = 0.1;
+pub const PSEUDO_COUNT: f64 = 0.1;
 
-// The next four bend the curvatures of independent sites towards those of a fitted model. They were
-// chosen for the fewest evaluations, and do not move the minimum.
-
-/// A factor on the data's curvature along a field.
-const FIELD_CURVATURE: f64 = 0.45;
-/// The same along a coupling. Independent sites would give 2, one for each conditional.
-const COUPLING_CURVATURE: f64 = 1.3;
-/// The power of a variance in that curvature. Below 1, rare states take shorter steps.
-const FLATTENING: f64 = 0.9;
-/// A factor on the penalty's curvature. Above 1, they do too.
-const PENALTY_CURVATURE: f64 = 2.0;
+/// A factor on the data's curvature along a coupling. Independent sites would give 2, one for each
+/// conditional. It was chosen for the fewest evaluations, and does not move the minimum.
+const COUPLING_CURVATURE: f64 = 0.3;
 
 /// The constant that is added to all fields of a site. Only their penalty depends on it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -71,6 +65,14 @@ pub struct Penalties {
     pub group: f64,
 }
 
+impl Penalties {
+    /// The curvature that they give to every coupling.
+    pub(crate) fn curvature(self) -> f64 {
+        // The group penalty's depends on the pair's norm, which is about 0.1.
+        (2.0 * self.couplings + self.group / 0.1).max(0.005)
+    }
+}
+
 /// The parts of the objective at one point.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Terms {
@@ -109,10 +111,14 @@ pub(crate) struct Objective {
     pub field_gauge: FieldGauge,
     /// The weight of the rows that have each state: sites × states.
     counts: Array2<f64>,
-    /// The same, summed over the states.
-    depths: Vec<f64>,
     /// The weight of all rows.
-    total: f64,
+    pub total: f64,
+    /// The share of the weight that has each indicator: the f that centres the fields.
+    pub means: Array1<f32>,
+    /// The variance of each indicator.
+    pub variances: Array1<f32>,
+    /// The s that scales the couplings.
+    pub scales: Array1<f32>,
 }
 
 impl Objective {
@@ -123,9 +129,16 @@ impl Objective {
         penalties: Penalties,
         field_gauge: FieldGauge,
     ) -> Self {
-        let counts = alignment.counts(weights, gaps);
-        let depths = counts.sum_axis(Axis(1)).to_vec();
-        Self { gaps, penalties, field_gauge, counts, depths, total: weights.iter().sum() }
+        let (counts, total) = (alignment.counts(weights, gaps), weights.iter().sum::<f64>());
+        let depths = counts.sum_axis(Axis(1)).mapv(|depth| depth.max(f64::MIN_POSITIVE));
+        let means = &counts / total;
+        let variances = &means * (1.0 - &counts / &depths.insert_axis(Axis(1)));
+        // One over s² for each end makes a product near the penalties' curvature plus the data's.
+        let roots = (penalties.curvature().sqrt(), (COUPLING_CURVATURE * total).sqrt());
+        let scales = variances.mapv(|variance| (roots.0 + roots.1 * variance).powf(-0.5));
+        let [means, variances, scales] =
+            [means, variances, scales].map(|values| values.iter().map(|&x| x as f32).collect());
+        Self { gaps, penalties, field_gauge, counts, total, means, variances, scales }
     }
 
     /// The number of sites, and of states.
@@ -141,46 +154,26 @@ impl Objective {
         self.counts.outer_iter().map(commonest).collect()
     }
 
-    /// The share of the weight that has this state: the f that centres the fields.
-    pub fn mean(&self, site: usize, state: usize) -> f64 {
-        self.counts[[site, state]] / self.total
-    }
-
-    /// A centred field at the start, when there are no couplings.
-    pub fn first_field(&self, site: usize, state: usize) -> f64 {
-        (self.counts[[site, state]] + PSEUDO_COUNT).ln()
-    }
-
-    /// The variance of a state's indicator, summed over the rows.
-    fn variance(&self, site: usize, state: usize) -> f64 {
-        let count = self.counts[[site, state]];
-        count * (1.0 - count / self.depths[site].max(f64::MIN_POSITIVE))
-    }
-
-    /// The expected curvature along a centred field.
-    pub fn field_curvature(&self, site: usize, state: usize) -> f64 {
-        FIELD_CURVATURE * (self.variance(site, state) + PSEUDO_COUNT + 2.0 * self.penalties.fields)
-    }
-
-    /// The expected curvature along Jᵢⱼ(a, b) is the product of this for (i, a) and for (j, b), plus
-    /// [`Self::least_curvature`].
-    pub fn curvature_factor(&self, site: usize, state: usize) -> f64 {
-        (self.variance(site, state) / self.total).powf(FLATTENING)
-            * (COUPLING_CURVATURE * self.total).sqrt()
-    }
-
-    /// The curvature that the penalties give to every coupling.
-    pub fn least_curvature(&self) -> f64 {
-        // The group penalty's depends on the pair's norm, which is about 0.1.
-        let penalties = 2.0 * self.penalties.couplings + self.penalties.group / 0.1;
-        (PENALTY_CURVATURE * penalties).max(0.01)
+    /// The centred fields of a model or, without one, of independent sites.
+    pub fn centred_fields(&self, model: Option<&Model>) -> Array1<f32> {
+        let Some(model) = model else {
+            return self.counts.iter().map(|count| (count + PSEUDO_COUNT).ln() as f32).collect();
+        };
+        let means = self.means.to_shape(self.shape()).expect("one for each indicator");
+        let mut centred = model.fields().to_owned();
+        for (i, j) in pairs(model.sites()) {
+            let couplings = model.coupling(i, j);
+            centred.row_mut(i).scaled_add(1.0, &couplings.dot(&means.row(j)));
+            centred.row_mut(j).scaled_add(1.0, &means.row(i).dot(&couplings));
+        }
+        centred.into_flat()
     }
 
     /// About how much of the objective is left to gain where the gradient has this length.
     pub fn left_to_gain(&self, gradient_norm: f64) -> f64 {
         // The curvature is about 1, except along changes of gauge, which only the penalty resists.
         // In a very deep alignment those are so flat that the gradient understates them.
-        let flatness = (self.total / (75.0 * self.least_curvature())).sqrt().clamp(1.0, 30.0);
+        let flatness = (self.total / (150.0 * self.penalties.curvature())).sqrt().clamp(1.0, 30.0);
         flatness * gradient_norm.powi(2) / 2.0
     }
 }

@@ -2,13 +2,14 @@
 //!
 //! Sites are grouped into *tiles* of as many as fit their states into one [`Line`]. The couplings
 //! are a symmetric matrix of [`Block`]s, one for each pair of tiles, of which one triangle is kept.
-//! A vector of parameters is those blocks, then one line of fields for each tile.
 
 use std::ops::Range;
 
+use ndarray::Array1;
+
 use super::line::{Block, LANES, Line};
 
-/// The shape of a vector of parameters.
+/// The shape of a vector of couplings.
 #[derive(Clone, Copy)]
 pub struct Layout {
     pub sites: usize,
@@ -45,30 +46,34 @@ impl Layout {
         a.max(b) * (a.max(b) + 1) / 2 + a.min(b)
     }
 
+    /// The earlier and the later tile of each block.
+    pub fn tile_pairs(self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.tiles()).flat_map(|later| (0..=later).map(move |earlier| (earlier, later)))
+    }
+
+    /// Zeroes what holds no coupling in the block of a tile with itself.
+    pub fn trim(self, tile: usize, block: &mut Block) {
+        for (_, lanes) in self.sites_of(tile) {
+            block[lanes.clone()].iter_mut().for_each(|line| line.0[..lanes.end].fill(0.0));
+        }
+    }
+
     /// The lines in a vector.
     pub fn lines(self) -> usize {
-        self.blocks() * LANES + self.tiles()
+        self.blocks() * LANES
     }
 
-    /// A vector's couplings and its fields.
-    pub fn split(self, vector: &[Line]) -> (&[Block], &[Line]) {
-        let (couplings, fields) = vector.split_at(self.blocks() * LANES);
-        (couplings.as_chunks().0, fields)
+    /// The tile and the lane of each indicator.
+    pub fn lanes(self) -> impl Iterator<Item = (usize, usize)> {
+        let width = self.sites_per_tile() * self.states;
+        let all = (0..).flat_map(move |tile| (0..width).map(move |lane| (tile, lane)));
+        all.take(self.sites * self.states)
     }
 
-    /// A vector's couplings and its fields.
-    pub fn split_mut(self, vector: &mut [Line]) -> (&mut [Block], &mut [Line]) {
-        let (couplings, fields) = vector.split_at_mut(self.blocks() * LANES);
-        (couplings.as_chunks_mut().0, fields)
-    }
-
-    /// One line for each tile, from a value for each site and state.
-    pub fn spread(self, value: impl Fn(usize, usize) -> f64) -> Vec<Line> {
+    /// One line for each tile, from a value for each indicator.
+    pub fn spread(self, values: &Array1<f32>) -> Vec<Line> {
         let mut lines = vec![Line::ZERO; self.tiles()];
-        for site in 0..self.sites {
-            let (tile, lane) = self.place(site);
-            (0..self.states).for_each(|at| lines[tile].0[lane + at] = value(site, at) as f32);
-        }
+        self.lanes().zip(values).for_each(|((tile, lane), &value)| lines[tile].0[lane] = value);
         lines
     }
 }

@@ -118,19 +118,10 @@ impl<S: Simd> Wide<S> {
         ((a + b) + (c + d)).reduce_sum().into()
     }
 
-    /// [`rough_inverse_root`] of each lane.
     #[inline(always)]
-    pub fn rough_inverse_root(self) -> Self {
-        let seed = u32x16::splat(self.0[0].simd, INVERSE_ROOT_SEED);
-        quarters!(at => (seed - (self.0[at].to_bits() >> 1)).bitcast())
+    pub fn abs(self) -> Self {
+        quarters!(at => self.0[at].abs())
     }
-}
-
-const INVERSE_ROOT_SEED: u32 = 0x5f37_642f;
-
-/// 1/√x to within 4%, by halving the exponent. That is close enough for a preconditioner.
-pub fn rough_inverse_root(x: f32) -> f32 {
-    f32::from_bits(INVERSE_ROOT_SEED - (x.to_bits() >> 1))
 }
 
 macro_rules! operator {

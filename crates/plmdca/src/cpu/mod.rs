@@ -2,9 +2,9 @@
 
 mod batch;
 mod buffer;
-mod history;
 mod layout;
 mod line;
+mod passes;
 mod softmax;
 mod sparse;
 #[cfg(test)]
@@ -15,59 +15,57 @@ mod variables;
 use std::sync::{Mutex, PoisonError};
 
 use fearless_simd::{Level, dispatch};
-use ndarray::{Array2, Array3};
+use ndarray::{Array1, Array2};
 use rayon::prelude::*;
 
 use self::batch::{BATCH, Batch, Encoding};
 use self::buffer::Buffer;
-use self::history::History;
 use self::layout::Layout;
 use self::line::{LANES, Line};
-use self::tile::{Scratch, Tile};
+use self::passes::{Panel, Past, panels};
+use self::sparse::SEGMENT;
+use self::tile::{Report, Scratch, Tile};
 use self::variables::Variables;
-use crate::lbfgs::Problem;
+use crate::engine::{Engine, Evaluation};
+use crate::lbfgs::Shares;
+use crate::modes::{Modes, RANK};
 use crate::objective::{Objective, Terms};
+use crate::preconditioner::Thin;
 use crate::weights::Weighted;
 use crate::{Alignment, Model, Result};
 
 /// A fit's data and vectors, in main memory.
-pub struct CpuProblem<'a> {
+pub struct CpuEngine<'a> {
     level: Level,
+    is_rough: bool,
     variables: Variables<'a>,
+    modes: Vec<Panel>,
     batches: Vec<Batch>,
     point: Buffer<Line>,
     gradient: Buffer<Line>,
-    history: History,
+    past: Buffer<Past>,
     /// Working memory that no thread is using.
     idle: Mutex<Vec<Scratch>>,
-    /// The terms of the objective at the last evaluation.
-    terms: Terms,
-    /// The model's fields at the last evaluation, one line for each tile.
-    fields: Vec<Line>,
-}
-
-/// How many steps the optimiser remembers. Each costs as much memory as the model itself. With the
-/// preconditioner a third saves less than it costs, and in a shallow alignment so does a second.
-fn slots(rows: usize, sites: usize) -> usize {
-    if rows < 2 * sites { 1 } else { 2 }
 }
 
 /// The most bytes that a fit on the current thread pool allocates.
 pub fn memory_needed(rows: usize, sites: usize, states: usize) -> u64 {
     let layout = Layout { sites, states };
-    let vectors = (2 + slots(rows, sites)) * layout.lines();
+    let vectors = 3 * layout.lines();
     let threads = rayon::current_num_threads();
-    let scratch = threads.min(layout.tiles()) * (2 * layout.tiles() * LANES + BATCH);
+    let scratch = threads.min(layout.tiles()) * (2 * layout.tiles() * LANES + BATCH + SEGMENT);
+    let thin = 24 * RANK * layout.tiles();
     // A cell is at worst one term in each of two matrices, a state, and a share of their indices.
     let (kept, while_sorting) = (rows * (11 * sites + 96), threads * rows.min(BATCH) * sites * 24);
-    (vectors + scratch) as u64 * size_of::<Line>() as u64 + (kept + while_sorting) as u64
+    (vectors + scratch + thin) as u64 * size_of::<Line>() as u64 + (kept + while_sorting) as u64
 }
 
-impl<'a> CpuProblem<'a> {
-    /// Prepares a fit that starts from a model, or else from independent sites.
+impl<'a> CpuEngine<'a> {
+    /// Prepares a fit that starts from a model's couplings, or else from none.
     pub fn new(
         level: Level,
         objective: &'a Objective,
+        modes: &Modes,
         alignment: &Alignment,
         weighted: &Weighted,
         start: Option<&Model>,
@@ -75,75 +73,102 @@ impl<'a> CpuProblem<'a> {
         let variables = Variables::new(objective);
         let Variables { layout, ref consensus, .. } = variables;
         let mut point = Buffer::zeroed(layout.lines())?;
-        variables.start(start, &mut point);
+        start.inspect(|model| variables.start(model, &mut point));
         Ok(Self {
             level,
+            is_rough: true,
+            modes: panels(layout, &modes.vectors),
             batches: Encoding { layout, gaps: objective.gaps, consensus }
                 .batches(alignment, weighted),
             variables,
             point,
             gradient: Buffer::zeroed(layout.lines())?,
-            history: History::new(level, layout.lines(), slots(alignment.rows(), layout.sites))?,
+            past: Buffer::zeroed(layout.lines())?,
             idle: Mutex::default(),
-            terms: Terms::default(),
-            fields: Vec::new(),
         })
     }
 
-    /// The terms of the objective at the last evaluation.
-    pub fn terms(&self) -> Terms {
-        self.terms
+    /// Computes the couplings' gradient, tile by tile.
+    fn evaluate_tiles(&mut self, centred: &Array1<f32>) -> Result<Vec<Report>> {
+        let Self { level, is_rough, variables, batches, point, gradient, idle, .. } = self;
+        let (layout, point) = (variables.layout, point.as_chunks().0);
+        let blocks = gradient.as_chunks_mut().0.iter_mut();
+        let shared: Vec<_> = blocks.map(|block| Mutex::new((block, false))).collect();
+        let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let tiles = layout.spread(centred).into_par_iter().with_max_len(1).enumerate();
+        let reports = tiles.map(|(index, centred)| {
+            let spare = idle().pop();
+            let mut scratch =
+                spare.map_or_else(|| Scratch::new(layout.tiles(), batches, *is_rough), Ok)?;
+            let tile = Tile { variables, batches, point, centred, index };
+            let report =
+                dispatch!(*level, simd => tile::evaluate(simd, &tile, &mut scratch, &shared));
+            idle().push(scratch);
+            Ok(report)
+        });
+        reports.collect()
     }
 
-    /// The fields and the couplings at the last evaluation.
-    pub fn into_parameters(self) -> (Array2<f32>, Array3<f32>) {
-        drop((self.history, self.gradient, self.batches));
-        let layout = self.variables.layout;
-        let fields = Array2::from_shape_fn((layout.sites, layout.states), |(site, state)| {
-            let (tile, lane) = layout.place(site);
-            self.fields[tile].0[lane + state]
+    /// The gradient times the modes, and its inner products.
+    fn measure(&self) -> (Array2<f32>, [f64; 3]) {
+        let (layout, modes) = (self.variables.layout, &self.modes);
+        let (gradient, past) = (self.gradient.as_chunks().0, self.past.as_chunks().0);
+        let parts = (0..layout.tiles()).into_par_iter().with_max_len(1).map(|tile| {
+            dispatch!(self.level, simd => passes::measure(simd, layout, tile, gradient, past, modes))
         });
-        (fields, self.variables.couplings(&self.point))
+        let (panels, products): (Vec<_>, Vec<_>) = parts.unzip();
+        let row = |(tile, lane): (usize, usize)| panels[tile].each_ref().map(|line| line.0[lane]);
+        let rows: Vec<_> = layout.lanes().map(row).collect();
+        (rows.into(), [0, 1, 2].map(|at| products.iter().map(|part| part[at]).sum()))
     }
 }
 
-impl Problem for CpuProblem<'_> {
-    fn slots(&self) -> usize {
-        self.history.slots()
+impl Engine for CpuEngine<'_> {
+    fn evaluate(&mut self, centred: &Array1<f32>) -> Result<Evaluation> {
+        let reports = self.evaluate_tiles(centred)?;
+        let (modes, products) = self.measure();
+        let gather = |line: fn(&Report) -> &Line| {
+            self.variables.layout.lanes().map(|(tile, lane)| line(&reports[tile]).0[lane]).collect()
+        };
+        Ok(Evaluation {
+            terms: reports.iter().map(|report| report.terms).fold(Terms::default(), Terms::plus),
+            fields: gather(|report| &report.fields),
+            curvatures: gather(|report| &report.curvatures),
+            gradient: Thin { fields: gather(|report| &report.field_gradient), modes },
+            products,
+        })
     }
 
-    fn evaluate(&mut self) -> Result<f64> {
-        let Self { level, variables, batches, point, .. } = self;
-        let (couplings, fields) = variables.layout.split_mut(&mut self.gradient);
-        let shared: Vec<_> = couplings.iter_mut().map(|block| Mutex::new((block, false))).collect();
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let tiles = fields.par_iter_mut().with_max_len(1).enumerate().map(|(index, fields)| {
-            let spare = idle().pop();
-            let mut scratch =
-                spare.map_or_else(|| Scratch::new(variables.layout.tiles(), batches), Ok)?;
-            let tile = Tile { variables, batches, point, index };
-            let result =
-                dispatch!(*level, simd => tile::evaluate(simd, &tile, &mut scratch, &shared, fields));
-            idle().push(scratch);
-            Ok(result)
+    fn advance(&mut self, shares: Shares, modes: &Array2<f32>) -> Result<()> {
+        let (level, layout) = (self.level, self.variables.layout);
+        let (u, v) = (&self.modes, &panels(layout, modes));
+        let blocks = (
+            layout.tile_pairs().collect::<Vec<_>>(),
+            self.gradient.par_chunks(LANES),
+            self.past.par_chunks_mut(LANES),
+            self.point.par_chunks_mut(LANES),
+        );
+        blocks.into_par_iter().for_each(|(tiles, gradient, past, point)| {
+            let outer = dispatch!(level, simd => passes::outer(simd, layout, tiles, u, v));
+            dispatch!(level, simd => passes::advance(simd, shares, &outer, gradient, past, point));
         });
-        let terms: Vec<Terms>;
-        (terms, self.fields) = tiles.collect::<Result<_>>()?;
-        self.terms = terms.into_iter().fold(Terms::default(), Terms::plus);
-        Ok(self.terms.total(variables.objective.penalties))
-    }
-
-    fn products(&mut self, count: usize) -> Result<Vec<f64>> {
-        Ok(self.history.products(&self.gradient, count))
-    }
-
-    fn advance(&mut self, combination: &[f64], slot: usize) -> Result<()> {
-        self.history.advance(&mut self.point, &self.gradient, combination, slot);
         Ok(())
     }
 
-    fn shift(&mut self, slot: usize, multiple: f64) -> Result<()> {
-        self.history.shift(&mut self.point, slot, multiple as f32);
+    fn shift(&mut self, multiple: f64) -> Result<()> {
+        let blocks = self.past.par_chunks(LANES).zip(self.point.par_chunks_mut(LANES));
+        blocks.for_each(|(past, point)| {
+            dispatch!(self.level, simd => passes::shift(simd, multiple as f32, past, point));
+        });
         Ok(())
+    }
+
+    fn sharpen(&mut self) {
+        (self.is_rough, self.idle) = (false, Mutex::default());
+    }
+
+    fn into_couplings(self: Box<Self>) -> Result<Vec<f32>> {
+        drop((self.past, self.gradient, self.batches));
+        Ok(self.variables.couplings(&self.point))
     }
 }

@@ -1,12 +1,12 @@
 //! Products of a sparse matrix of ±1 with lines. Most of a fit's time is spent here.
 
-use fearless_simd::{prelude::*, u32x16};
+use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
-use super::line::{Line, UPPER_HALF, Wide};
+use super::line::{HalfLine, Line, UPPER_HALF, Wide};
 
 /// Source lines that are worked through together, so that they stay in the second-level cache.
-const SEGMENT: usize = 1024;
+pub const SEGMENT: usize = 2048;
 
 /// One entry: line `to` of the product gains or loses line `from` of the source.
 #[derive(Clone, Copy, Debug)]
@@ -66,20 +66,71 @@ impl SignedMatrix {
     }
 }
 
-/// Adds `matrix × source` to `target`.
+/// One segment of a source in bfloat16, which is quicker to read. Each line is divided by what its
+/// number adds to a term's sign, so that a whole term can serve as the factor.
+pub type Rounded = [HalfLine; SEGMENT];
+
+/// Adds `matrix × source` to `target`, roughly if there is room to round the source.
 #[simd]
-pub fn add_product<S: Simd>(simd: S, matrix: &SignedMatrix, source: &[Line], target: &mut [Line]) {
+pub fn add_product<S: Simd>(
+    simd: S,
+    matrix: &SignedMatrix,
+    source: &[Line],
+    mut rounded: Option<&mut Rounded>,
+    target: &mut [Line],
+) {
     for (segment, source) in matrix.segments.iter().zip(source.chunks(SEGMENT)) {
-        let mut rest = segment.terms.as_slice();
-        for &(to, len) in &segment.sums {
+        if let Some(rounded) = &mut rounded {
+            for ((number, line), rounded) in (0..).zip(source).zip(rounded.iter_mut()) {
+                let size = f32::from_bits(1f32.to_bits() | number);
+                rounded.store(line.load(simd) * Wide::splat(simd, size.recip()));
+            }
+            segment.add_product(simd, &**rounded, target);
+        } else {
+            segment.add_product(simd, source, target);
+        }
+    }
+}
+
+impl Segment {
+    #[inline(always)]
+    fn add_product<S: Simd>(&self, simd: S, source: &(impl Source + ?Sized), target: &mut [Line]) {
+        let mut rest = self.terms.as_slice();
+        for &(to, len) in &self.sums {
             let terms;
             (terms, rest) = rest.split_at(len as usize);
-            let mut sum = Wide::splat(simd, 0.0);
-            for &term in terms {
-                let sign = (u32x16::splat(simd, term) & UPPER_HALF).bitcast();
-                sum = source[usize::from(term as u16)].load(simd).mul_add(Wide([sign; 4]), sum);
+            // Two sums take turns, so that neither waits for its last addition.
+            let (mut even, mut odd) = (Wide::splat(simd, 0.0), Wide::splat(simd, 0.0));
+            let (pairs, last) = terms.as_chunks();
+            for &[a, b] in pairs {
+                (even, odd) = (source.add(simd, a, even), source.add(simd, b, odd));
             }
-            target[to as usize].add(sum);
+            if let &[last] = last {
+                even = source.add(simd, last, even);
+            }
+            target[to as usize].add(even + odd);
         }
+    }
+}
+
+/// The lines that a segment's terms refer to.
+trait Source {
+    /// `sum` plus a term.
+    fn add<S: Simd>(&self, simd: S, term: u32, sum: Wide<S>) -> Wide<S>;
+}
+
+impl Source for [Line] {
+    #[inline(always)]
+    fn add<S: Simd>(&self, simd: S, term: u32, sum: Wide<S>) -> Wide<S> {
+        let sign = Wide::splat(simd, f32::from_bits(term & UPPER_HALF));
+        self[term as usize % SEGMENT].load(simd).mul_add(sign, sum)
+    }
+}
+
+impl Source for Rounded {
+    #[inline(always)]
+    fn add<S: Simd>(&self, simd: S, term: u32, sum: Wide<S>) -> Wide<S> {
+        let sign = Wide::splat(simd, f32::from_bits(term));
+        self[term as usize % SEGMENT].load(simd).mul_add(sign, sum)
     }
 }

@@ -1,6 +1,6 @@
 //! The tiled objective against its definition.
 
-use ndarray::{Array1, Axis};
+use ndarray::{Array1, Array3, Axis};
 use proptest::prelude::*;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
@@ -54,21 +54,30 @@ fn check(seed: u64, alignment: &Alignment, gaps: Gaps, field_gauge: FieldGauge, 
     };
     let (value, slope) = (plain(0.0), (plain(1e-3) - plain(-1e-3)) / 2e-3);
 
-    for level in testing::levels() {
-        let at = |model| CpuProblem::new(level, &objective, alignment, &weighted, Some(model));
-        let (mut problem, direction) = (at(&here).unwrap(), at(&towards).unwrap().point);
+    let modes = Modes::find(&objective, alignment, &weighted.weights);
+    let centred = [&here, &towards].map(|model| objective.centred_fields(Some(model)));
+    for (level, is_rough) in testing::levels().into_iter().flat_map(|at| [(at, true), (at, false)])
+    {
+        let at = |model| CpuEngine::new(level, &objective, &modes, alignment, &weighted, model);
+        let (mut engine, direction) = (at(Some(&here)).unwrap(), at(Some(&towards)).unwrap().point);
+        engine.is_rough = is_rough;
         // The second evaluation finds the first one's leftovers in every buffer.
-        let found = [(); 2].map(|()| problem.evaluate().unwrap());
-        assert!((found[0] / value - 1.0).abs() < 2e-6 && found[0] == found[1], "{found:?} {value}");
+        let [first, found] = [(); 2].map(|()| engine.evaluate(&centred[0]).unwrap());
+        let [first, total] = [first.terms, found.terms].map(|terms| terms.total(penalties));
+        let errors = if is_rough { (1e-3, 2e-2) } else { (2e-6, 2e-3) };
+        assert!((total / value - 1.0).abs() < errors.0 && first == total, "{total} for {value}");
 
-        let [gradient, direction] = [&problem.gradient, &direction]
-            .map(|lines| Array1::from_iter(lines.iter().flat_map(|line| line.0).map(f64::from)));
-        let (found, typical) =
-            (gradient.dot(&direction), (gradient * direction).pow2().sum().sqrt());
-        assert!((found - slope).abs() < 2e-3 * typical, "{level:?}: slope {found} for {slope}");
+        let whole = |lines: &[Line], fields: &Array1<f32>| {
+            Array1::from_iter(lines.iter().flat_map(|line| &line.0).chain(fields).copied())
+        };
+        let terms =
+            whole(&engine.gradient, &found.gradient.fields) * whole(&direction, &centred[1]);
+        let terms = terms.mapv(f64::from);
+        let (found, typical) = (terms.sum(), terms.pow2().sum().sqrt());
+        assert!((found - slope).abs() < errors.1 * typical, "{level:?}: {found} for {slope}");
 
-        let (_, couplings) = problem.into_parameters();
-        assert!((couplings - here.couplings()).iter().all(|error| error.abs() < 1e-6));
+        let couplings = Box::new(engine).into_couplings().unwrap();
+        assert!(couplings.iter().zip(here.couplings()).all(|(a, b)| (a - b).abs() < 1e-6));
     }
 }
 
@@ -89,7 +98,7 @@ proptest! {
 
 #[test]
 fn they_agree_across_batches_and_segments() {
-    let (deep, wide) = (testing::family(1, BATCH + 301, 5, 21), testing::family(2, 20, 53, 21));
+    let (deep, wide) = (testing::family(1, BATCH + 301, 5, 21), testing::family(2, 20, 101, 21));
     check(1, &deep, Gaps::Ignore, FieldGauge::ZeroSum, 0.0);
     check(2, &wide, Gaps::State, FieldGauge::ZeroSum, 0.0);
 }

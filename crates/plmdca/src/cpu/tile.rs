@@ -14,7 +14,7 @@ use super::batch::{Batch, GROUP};
 use super::buffer::Buffer;
 use super::line::{Block, LANES, Line, Wide, transpose_block};
 use super::softmax::residuals;
-use super::sparse::add_product;
+use super::sparse::{Rounded, add_product};
 use super::variables::Variables;
 use crate::Result;
 use crate::objective::{GROUP_SMOOTHING, Terms};
@@ -23,56 +23,68 @@ use crate::objective::{GROUP_SMOOTHING, Terms};
 pub type SharedBlock<'a> = Mutex<(&'a mut Block, bool)>;
 
 /// One thread's working memory.
-pub struct Scratch(Buffer<Line>);
+pub struct Scratch {
+    lines: Buffer<Line>,
+    rounded: Option<Box<Rounded>>,
+}
 
 impl Scratch {
-    pub fn new(tiles: usize, batches: &[Batch]) -> Result<Self> {
-        Buffer::zeroed(2 * tiles * LANES + batches[0].weights.len() * GROUP).map(Self)
+    pub fn new(tiles: usize, batches: &[Batch], is_rough: bool) -> Result<Self> {
+        let lines = Buffer::zeroed(2 * tiles * LANES + batches[0].weights.len() * GROUP)?;
+        let rounded = is_rough.then(bytemuck::zeroed_box);
+        Ok(Self { lines, rounded })
     }
+}
+
+/// A tile's part of an [`Evaluation`](crate::engine::Evaluation).
+pub struct Report {
+    pub terms: Terms,
+    pub fields: Line,
+    pub curvatures: Line,
+    pub field_gradient: Line,
 }
 
 /// One tile's share of an evaluation.
 pub struct Tile<'a> {
     pub variables: &'a Variables<'a>,
     pub batches: &'a [Batch],
-    pub point: &'a [Line],
+    pub point: &'a [Block],
+    pub centred: Line,
     pub index: usize,
 }
 
-/// Returns the tile's terms and fields, adds to the couplings' gradient, and sets the gradient of its
-/// own fields.
+/// Evaluates the tile's conditionals, and adds their terms to the couplings' gradient.
 #[simd]
 pub fn evaluate<S: Simd>(
     simd: S,
     tile: &Tile,
     scratch: &mut Scratch,
     shared: &[SharedBlock],
-    field_gradient: &mut Line,
-) -> (Terms, Line) {
+) -> Report {
     let Variables { layout, objective, .. } = *tile.variables;
-    let (strip, rest) = scratch.0.split_at_mut(layout.tiles() * LANES);
+    let (strip, rest) = scratch.lines.split_at_mut(layout.tiles() * LANES);
     let (sums, logits) = rest.split_at_mut(layout.tiles() * LANES);
     let mut terms = Terms::default();
 
     let (fields, bias) = unpack(simd, tile, strip.as_chunks_mut().0, &mut terms);
-    let mut total = Wide::splat(simd, 0.0);
+    let (mut total, mut sizes) = (Wide::splat(simd, 0.0), Wide::splat(simd, 0.0));
     for batch in tile.batches {
         let logits = &mut logits[..batch.weights.len() * GROUP];
         logits.fill(Line::ZERO);
-        add_product(simd, &batch.forward, strip, logits);
+        add_product(simd, &batch.forward, strip, scratch.rounded.as_deref_mut(), logits);
         for &(row, start) in &batch.links {
             let start = logits[start as usize].load(simd);
             logits[row as usize].add(start);
         }
         terms.loss += residuals(simd, layout, tile.index, batch, &bias, logits);
         for residual in logits.iter() {
-            total = total + residual.load(simd);
+            (total, sizes) = (total + residual.load(simd), sizes + residual.load(simd).abs());
         }
         for &(row, start) in batch.links.iter().rev() {
             let residual = logits[row as usize].load(simd);
             logits[start as usize].add(residual);
         }
-        add_product(simd, &batch.backward, logits, sums);
+        add_product(simd, &batch.backward, logits, scratch.rounded.as_deref_mut(), sums);
     }
 
     let mut gradient = Line::ZERO;
@@ -81,7 +93,8 @@ pub fn evaluate<S: Simd>(
         objective.field_gauge.pull_back(&mut gradient.0[lanes]);
     }
     gradient.add(total);
-    field_gradient.store(gradient.load(simd) * tile.variables.field_scales[tile.index].load(simd));
+    let mut curvatures = Line::ZERO;
+    curvatures.store(sizes * Wide::splat(simd, 0.5));
 
     let blocks = zip(strip.as_chunks().0, sums.as_chunks_mut().0);
     for (other, (couplings, sums)) in blocks.enumerate() {
@@ -89,19 +102,18 @@ pub fn evaluate<S: Simd>(
         share(simd, tile, other, sums, &shared[layout.block(tile.index, other)]);
         sums.fill(Line::ZERO);
     }
-    (terms, fields)
+    Report { terms, fields, curvatures, field_gradient: gradient }
 }
 
 /// Fills the strip with couplings relative to each site's consensus, whose own line becomes what a
 /// missing cell adds. Returns the tile's fields, and the logits of the consensus sequence.
 #[simd]
 fn unpack<S: Simd>(simd: S, tile: &Tile, strip: &mut [Block], terms: &mut Terms) -> (Line, Line) {
-    let Variables { layout, objective, consensus, means, field_scales, .. } = tile.variables;
-    let (couplings, centred) = layout.split(tile.point);
+    let Variables { layout, objective, consensus, means, .. } = tile.variables;
     let zero = Wide::splat(simd, 0.0);
     let (mut at_mean, mut at_consensus) = (zero, zero);
     for (other, block) in strip.iter_mut().enumerate() {
-        let stored = &couplings[layout.block(tile.index, other)];
+        let stored = &tile.point[layout.block(tile.index, other)];
         if other < tile.index {
             tile.variables.scale(simd, (other, tile.index), stored, block);
         } else {
@@ -132,7 +144,7 @@ fn unpack<S: Simd>(simd: S, tile: &Tile, strip: &mut [Block], terms: &mut Terms)
     }
 
     let (mut fields, mut bias) = (Line::ZERO, Line::ZERO);
-    fields.store(centred[tile.index].load(simd) * field_scales[tile.index].load(simd) - at_mean);
+    fields.store(tile.centred.load(simd) - at_mean);
     for (_, lanes) in layout.sites_of(tile.index) {
         objective.field_gauge.fix(&mut fields.0[lanes]);
     }
@@ -220,9 +232,7 @@ fn share<S: Simd>(simd: S, tile: &Tile, other: usize, term: &Block, shared: &Sha
         transpose_block(simd, term, &mut turned);
         if other == tile.index {
             add_block(simd, term, &mut turned);
-            for (_, lanes) in tile.variables.layout.sites_of(other) {
-                turned[lanes.clone()].iter_mut().for_each(|line| line.0[..lanes.end].fill(0.0));
-            }
+            tile.variables.layout.trim(other, &mut turned);
         }
         term = &turned;
     }
