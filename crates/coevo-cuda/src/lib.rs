@@ -35,5 +35,6 @@ pub use kernels::elementwise::Adam;
 pub use kernels::global_attention::GlobalAttention;
 pub use kernels::neighbours::Lists;
 pub use kernels::norm::Norm;
+pub use kernels::potts::{Potts, PottsData, PottsGradient, PottsLoss, PottsPenalties};
 pub use matrix::{Bf16, Matrix};
 pub use product::{Element, Factor, Product};

@@ -6,7 +6,18 @@ use crate::lbfgs::{Probe, Problem, Shares};
 use crate::modes::Modes;
 use crate::objective::{Objective, Terms};
 use crate::preconditioner::{Preconditioner, Thin};
-use crate::{Model, Result};
+use crate::{Alignment, Model, Result};
+
+/// What an engine is made from.
+#[derive(Clone, Copy)]
+pub struct Setup<'a> {
+    pub alignment: &'a Alignment,
+    pub weights: &'a [f64],
+    pub objective: &'a Objective,
+    pub modes: &'a Modes,
+    /// Without a model, a fit starts from independent sites.
+    pub start: Option<&'a Model>,
+}
 
 /// Keeps the alignment and the scaled couplings of a [`Problem`]'s vectors, and does all work on them.
 ///
@@ -70,12 +81,9 @@ struct Gradient {
 }
 
 impl<'a> Preconditioned<'a> {
-    /// The engine must have the couplings of `start`, or none.
     pub fn new(
         engine: Box<dyn Engine + 'a>,
-        objective: &'a Objective,
-        modes: &'a Modes,
-        start: Option<&Model>,
+        Setup { objective, modes, start, .. }: Setup<'a>,
     ) -> Self {
         let centred = objective.centred_fields(start);
         let thin = Thin::zeros(centred.len());

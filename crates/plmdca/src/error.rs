@@ -73,6 +73,10 @@ pub enum Error {
     /// The numbers overflowed, or a matrix could not be inverted.
     #[error("the fit broke down: {0}")]
     Numerical(String),
+    /// The GPU failed.
+    #[cfg(feature = "cuda")]
+    #[error(transparent)]
+    Device(#[from] coevo_cuda::Error),
     /// Bytes that were to be a parameter file are not one.
     #[error("not a model in plmc's parameter format: {0}")]
     Format(String),

@@ -6,12 +6,15 @@ use fearless_simd::Level;
 use ndarray::Array2;
 
 use crate::cpu::{self, CpuEngine};
-use crate::engine::Preconditioned;
+#[cfg(feature = "cuda")]
+use crate::cuda::{self, CudaEngine};
+use crate::engine::{Engine, Preconditioned, Setup};
 use crate::error::{require, require_memory};
 use crate::lbfgs::Lbfgs;
 use crate::modes::Modes;
 use crate::objective::{FieldGauge, Objective, Penalties, Terms};
 use crate::progress::{Iteration, Outcome, Progress};
+use crate::weights::Weighted;
 use crate::{Alignment, Error, Gaps, Model, Result, Weighting};
 
 /// The settings of a pseudo-likelihood fit.
@@ -44,6 +47,9 @@ pub struct Plm {
     max_iterations: usize,
     memory_limit: Option<u64>,
     start: Option<Model>,
+    #[cfg(feature = "cuda")]
+    #[cfg_attr(feature = "serde", serde(skip))]
+    device: Option<crate::Device>,
 }
 
 impl Default for Plm {
@@ -61,6 +67,8 @@ impl Default for Plm {
             max_iterations: Self::MAX_ITERATIONS,
             memory_limit: None,
             start: None,
+            #[cfg(feature = "cuda")]
+            device: None,
         }
     }
 }
@@ -141,10 +149,33 @@ impl Plm {
         Self { start: Some(model), ..self }
     }
 
-    /// The most bytes that fitting this alignment allocates.
+    /// Fits on this GPU or, given `None`, on the CPU as by default. Every setting works on either.
+    /// A fit that needs more memory than the GPU has free runs on the CPU; see [`Fit::on_device`].
+    #[cfg(feature = "cuda")]
+    pub fn device(self, device: impl Into<Option<crate::Device>>) -> Self {
+        Self { device: device.into(), ..self }
+    }
+
+    /// The device, if there is one with room for this alignment.
+    #[cfg(feature = "cuda")]
+    fn device_for(&self, alignment: &Alignment) -> Option<&crate::Device> {
+        let (rows, sites, states) = self.shape(alignment);
+        self.device.as_ref().filter(|device| cuda::has_room(device, rows, sites, states))
+    }
+
+    /// Rows, sites and states.
+    fn shape(&self, alignment: &Alignment) -> (usize, usize, usize) {
+        (alignment.rows(), alignment.columns(), alignment.alphabet().states(self.gaps).len())
+    }
+
+    /// The most bytes of main memory that fitting this alignment allocates.
     pub fn memory_needed(&self, alignment: &Alignment) -> u64 {
-        let states = alignment.alphabet().states(self.gaps).len();
-        cpu::memory_needed(alignment.rows(), alignment.columns(), states)
+        let (rows, sites, states) = self.shape(alignment);
+        #[cfg(feature = "cuda")]
+        if self.device_for(alignment).is_some() {
+            return cuda::memory_needed(rows, sites, states);
+        }
+        cpu::memory_needed(rows, sites, states)
     }
 
     /// The penalties that this alignment would be fitted with.
@@ -176,21 +207,40 @@ impl Plm {
         report: &mut dyn FnMut(Progress) -> Result<()>,
     ) -> Result<Fit> {
         self.check(alignment)?;
-        let mut weighted =
+        #[cfg(feature = "cuda")]
+        if let Some(device) = self.device_for(alignment) {
+            let weights = cuda::weights(device, &self.weighting, alignment)?;
+            let fit = self.solve(alignment, weights, report, |setup| {
+                Ok(Box::new(CudaEngine::new(device, setup)))
+            })?;
+            return Ok(Fit { on_device: true, ..fit });
+        }
+        let Weighted { weights, nearest } =
             self.weighting.apply(alignment, &mut |done| report(Progress::Weighting { done }))?;
-        weighted.weights.iter_mut().for_each(|weight| *weight *= self.weight_scale);
-        report(Progress::Weighted { effective_sequences: weighted.weights.iter().sum() })?;
+        self.solve(alignment, weights, report, |setup| {
+            Ok(Box::new(CpuEngine::new(Level::new(), setup, &nearest)?))
+        })
+    }
 
-        let penalties = self.penalties(alignment);
-        let objective =
-            Objective::new(alignment, &weighted.weights, self.gaps, penalties, self.field_gauge);
-        let start = self.start.as_ref();
-        let modes = Modes::find(&objective, alignment, &weighted.weights);
-        let engine = CpuEngine::new(Level::new(), &objective, &modes, alignment, &weighted, start)?;
-        let mut problem = Preconditioned::new(Box::new(engine), &objective, &modes, start);
-        let (outcome, last) = self.minimise(&mut problem, &objective, report)?;
-        let model = problem.into_model(alignment.alphabet().states(self.gaps))?;
-        Ok(Fit { model, gaps: self.gaps, weights: weighted.weights, penalties, outcome, last })
+    /// Everything after the weighting.
+    fn solve(
+        &self,
+        alignment: &Alignment,
+        mut weights: Vec<f64>,
+        report: &mut dyn FnMut(Progress) -> Result<()>,
+        engine: impl for<'a> FnOnce(Setup<'a>) -> Result<Box<dyn Engine + 'a>>,
+    ) -> Result<Fit> {
+        weights.iter_mut().for_each(|weight| *weight *= self.weight_scale);
+        report(Progress::Weighted { effective_sequences: weights.iter().sum() })?;
+
+        let (gaps, penalties) = (self.gaps, self.penalties(alignment));
+        let objective = &Objective::new(alignment, &weights, gaps, penalties, self.field_gauge);
+        let (modes, start) = (&Modes::find(objective, alignment, &weights), self.start.as_ref());
+        let setup = Setup { alignment, weights: &weights, objective, modes, start };
+        let mut problem = Preconditioned::new(engine(setup)?, setup);
+        let (outcome, last) = self.minimise(&mut problem, objective, report)?;
+        let model = problem.into_model(alignment.alphabet().states(gaps))?;
+        Ok(Fit { model, gaps, weights, penalties, outcome, last, on_device: false })
     }
 
     /// Takes steps until the fit ends. Returns why it did, and where.
@@ -294,6 +344,9 @@ pub struct Fit {
     pub outcome: Outcome,
     /// Where it ended.
     pub last: Iteration,
+    /// Whether it ran on a GPU.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub on_device: bool,
 }
 
 impl Fit {

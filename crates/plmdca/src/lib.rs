@@ -3,6 +3,8 @@
 mod alignment;
 mod alphabet;
 mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
 mod engine;
 mod error;
 mod fit;
@@ -25,6 +27,10 @@ mod weights;
 
 pub use alignment::Alignment;
 pub use alphabet::{Alphabet, GAP, Gaps};
+#[cfg(feature = "cuda")]
+pub use coevo_cuda::Device;
+#[cfg(feature = "cuda")]
+pub use cuda::check_device;
 pub use error::{Error, Result};
 pub use fit::{Fit, Plm};
 pub use independent::IndependentSites;

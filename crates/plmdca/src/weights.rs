@@ -56,6 +56,12 @@ impl Weighting {
         alignment: &Alignment,
         report: &mut dyn FnMut(f64) -> Result<()>,
     ) -> Result<Weighted> {
+        let neighbours = survey(Level::new(), alignment, self.radius(alignment)?, report)?;
+        Ok(Weighted { weights: self.weigh(&neighbours.counts), nearest: neighbours.nearest })
+    }
+
+    /// Checks the settings, and gives the most columns in which neighbours differ, if they are counted.
+    pub(crate) fn radius(&self, alignment: &Alignment) -> Result<Option<usize>> {
         let columns = alignment.columns();
         let matches = match self {
             Self::Identity(identity) => {
@@ -70,13 +76,15 @@ impl Weighting {
                 None
             }
         };
-        let radius = matches.map(|matches| columns.saturating_sub(matches));
-        let neighbours = survey(Level::new(), alignment, radius, report)?;
-        let weights = match self {
+        Ok(matches.map(|matches| columns.saturating_sub(matches)))
+    }
+
+    /// The weights of rows that have so many neighbours.
+    pub(crate) fn weigh(&self, counts: &[u32]) -> Vec<f64> {
+        match self {
             Self::Supplied(weights) => weights.clone(),
-            _ => neighbours.counts.iter().map(|&count| 1.0 / f64::from(count)).collect(),
-        };
-        Ok(Weighted { weights, nearest: neighbours.nearest })
+            _ => counts.iter().map(|&count| 1.0 / f64::from(count)).collect(),
+        }
     }
 }
 

@@ -11,7 +11,6 @@ use rayon::prelude::*;
 use super::layout::Layout;
 use super::line::LANES;
 use super::sparse::{SignedMatrix, Term};
-use crate::weights::Weighted;
 use crate::{Alignment, Gaps};
 
 /// The most rows in a batch. Their logits stay in the second-level cache.
@@ -44,14 +43,19 @@ pub struct Encoding<'a> {
 
 impl Encoding<'_> {
     /// Cuts the alignment into batches, keeping relatives together.
-    pub fn batches(&self, alignment: &Alignment, weighted: &Weighted) -> Vec<Batch> {
-        let order = depth_first(&weighted.nearest);
+    pub fn batches(
+        &self,
+        alignment: &Alignment,
+        weights: &[f64],
+        nearest: &[Option<usize>],
+    ) -> Vec<Batch> {
+        let order = depth_first(nearest);
         let mut ranks = vec![0; order.len()];
         order.iter().enumerate().for_each(|(rank, &row)| ranks[row] = rank);
         let size = order.len().div_ceil(order.len().div_ceil(BATCH)).next_multiple_of(GROUP);
         let batches = order.par_chunks(size).enumerate().map(|(at, rows)| {
-            let parent = |&row: &usize| ranks[weighted.nearest[row]?].checked_sub(at * size);
-            self.batch(alignment, &weighted.weights, rows, rows.iter().map(parent))
+            let parent = |&row: &usize| ranks[nearest[row]?].checked_sub(at * size);
+            self.batch(alignment, weights, rows, rows.iter().map(parent))
         });
         batches.collect()
     }

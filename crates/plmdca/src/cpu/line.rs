@@ -70,6 +70,15 @@ impl Line {
         self.store(self.load(value.0[0].simd) + value);
     }
 
+    /// Asks for the line to be brought into the cache, on the processors that can be asked.
+    #[inline(always)]
+    pub fn prefetch<S: Simd>(&self, _simd: S) {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(sse2) = _simd.level().as_sse2() {
+            prefetch(sse2, self);
+        }
+    }
+
     #[inline(always)]
     pub fn quarter<S: Simd>(&self, simd: S, at: usize) -> f32x16<S> {
         f32x16::load_array_ref(simd, &self.0.as_chunks().0[at])
@@ -80,6 +89,17 @@ impl Line {
         &mut self.0.as_chunks_mut().0[at]
     }
 }
+
+#[cfg(target_arch = "x86_64")]
+fearless_simd::kernel!(
+    #[inline(always)]
+    fn prefetch(_sse2: Sse2, line: &Line) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        for quarter in line.0.as_chunks::<16>().0 {
+            _mm_prefetch::<_MM_HINT_T0>(quarter.as_ptr().cast());
+        }
+    }
+);
 
 impl HalfLine {
     #[inline(always)]

@@ -26,13 +26,12 @@ use self::passes::{Panel, Past, panels};
 use self::sparse::SEGMENT;
 use self::tile::{Report, Scratch, Tile};
 use self::variables::Variables;
-use crate::engine::{Engine, Evaluation};
+use crate::Result;
+use crate::engine::{Engine, Evaluation, Setup};
 use crate::lbfgs::Shares;
-use crate::modes::{Modes, RANK};
-use crate::objective::{Objective, Terms};
+use crate::modes::RANK;
+use crate::objective::Terms;
 use crate::preconditioner::Thin;
-use crate::weights::Weighted;
-use crate::{Alignment, Model, Result};
 
 /// A fit's data and vectors, in main memory.
 pub struct CpuEngine<'a> {
@@ -61,15 +60,9 @@ pub fn memory_needed(rows: usize, sites: usize, states: usize) -> u64 {
 }
 
 impl<'a> CpuEngine<'a> {
-    /// Prepares a fit that starts from a model's couplings, or else from none.
-    pub fn new(
-        level: Level,
-        objective: &'a Objective,
-        modes: &Modes,
-        alignment: &Alignment,
-        weighted: &Weighted,
-        start: Option<&Model>,
-    ) -> Result<Self> {
+    /// `nearest` has an earlier row that is near each row.
+    pub fn new(level: Level, setup: Setup<'a>, nearest: &[Option<usize>]) -> Result<Self> {
+        let Setup { alignment, weights, objective, modes, start } = setup;
         let variables = Variables::new(objective);
         let Variables { layout, ref consensus, .. } = variables;
         let mut point = Buffer::zeroed(layout.lines())?;
@@ -79,7 +72,7 @@ impl<'a> CpuEngine<'a> {
             is_rough: true,
             modes: panels(layout, &modes.vectors),
             batches: Encoding { layout, gaps: objective.gaps, consensus }
-                .batches(alignment, weighted),
+                .batches(alignment, weights, nearest),
             variables,
             point,
             gradient: Buffer::zeroed(layout.lines())?,
@@ -90,11 +83,11 @@ impl<'a> CpuEngine<'a> {
 
     /// Computes the couplings' gradient, tile by tile.
     fn evaluate_tiles(&mut self, centred: &Array1<f32>) -> Result<Vec<Report>> {
-        let Self { level, is_rough, variables, batches, point, gradient, idle, .. } = self;
+        let Self { level, is_rough, variables, batches, point, gradient, .. } = self;
         let (layout, point) = (variables.layout, point.as_chunks().0);
         let blocks = gradient.as_chunks_mut().0.iter_mut();
         let shared: Vec<_> = blocks.map(|block| Mutex::new((block, false))).collect();
-        let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let tiles = layout.spread(centred).into_par_iter().with_max_len(1).enumerate();
         let reports = tiles.map(|(index, centred)| {
             let spare = idle().pop();

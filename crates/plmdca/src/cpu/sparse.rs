@@ -96,7 +96,11 @@ impl Segment {
     #[inline(always)]
     fn add_product<S: Simd>(&self, simd: S, source: &(impl Source + ?Sized), target: &mut [Line]) {
         let mut rest = self.terms.as_slice();
-        for &(to, len) in &self.sums {
+        for (at, &(to, len)) in self.sums.iter().enumerate() {
+            // Sums are not in the order of their lines, so the processor cannot foresee those.
+            if let Some(&(soon, _)) = self.sums.get(at + 4) {
+                target[soon as usize].prefetch(simd);
+            }
             let terms;
             (terms, rest) = rest.split_at(len as usize);
             // Two sums take turns, so that neither waits for its last addition.

@@ -6,7 +6,9 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
-use crate::{FieldGauge, Gaps, Penalties, Weighting, testing};
+use crate::modes::Modes;
+use crate::objective::Objective;
+use crate::{Alignment, FieldGauge, Gaps, Model, Penalties, Weighting, testing};
 
 /// The objective, loop by loop and in double precision.
 fn plain_objective(model: &Model, alignment: &Alignment, weights: &[f64], of: &Objective) -> f64 {
@@ -55,10 +57,12 @@ fn check(seed: u64, alignment: &Alignment, gaps: Gaps, field_gauge: FieldGauge, 
     let (value, slope) = (plain(0.0), (plain(1e-3) - plain(-1e-3)) / 2e-3);
 
     let modes = Modes::find(&objective, alignment, &weighted.weights);
+    let (weights, objective, modes) = (&weighted.weights, &objective, &modes);
+    let setup = Setup { alignment, weights, objective, modes, start: None };
     let centred = [&here, &towards].map(|model| objective.centred_fields(Some(model)));
     for (level, is_rough) in testing::levels().into_iter().flat_map(|at| [(at, true), (at, false)])
     {
-        let at = |model| CpuEngine::new(level, &objective, &modes, alignment, &weighted, model);
+        let at = |start| CpuEngine::new(level, Setup { start, ..setup }, &weighted.nearest);
         let (mut engine, direction) = (at(Some(&here)).unwrap(), at(Some(&towards)).unwrap().point);
         engine.is_rough = is_rough;
         // The second evaluation finds the first one's leftovers in every buffer.
