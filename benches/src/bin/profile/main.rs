@@ -1,5 +1,6 @@
 //! Times every kernel over a sweep of sizes, on a GPU or the CPU, for `cargo xtask profile`.
 
+mod dca;
 mod models;
 mod nvtx;
 mod report;
@@ -66,12 +67,17 @@ fn profile<'a, B: Backend>(on: &B, device: &'a Device, args: &Args) -> Result<Re
         };
         let mut sweep = Sweep { on, length, timer };
         sweep.run();
+        if let Device::Cuda(cuda) = device
+            && (args.only.iter().any(|text| text.starts_with("plmDCA")) || is_wanted("plmDCA"))
+        {
+            dca::stages(cuda.device(), &mut sweep);
+        }
         if let Some(esm) = &esm {
             args.model.time(esm, &mut sweep);
         }
     }
     if let Some(path) = &args.alignment {
-        models::plmdca(path, device, &mut report)?;
+        dca::fit(path, device, &mut report)?;
     }
     Ok(report)
 }

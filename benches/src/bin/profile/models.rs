@@ -1,18 +1,12 @@
-//! The rows for whole models: ESM-2 with seeded random weights, and a plmDCA fit.
-
-use std::path::Path;
+//! The row for ESM-2, with seeded random weights.
 
 use anyhow::Result;
-use coevo::device::Device;
-use coevo_benches::kernels::{Sweep, Work};
+use coevo_benches::kernels::Sweep;
 use coevo_benches::random;
 use coevo_models::contacts;
 use coevo_models::esm::{Esm, Maps, Published};
 use coevo_nn::{Backend, Checkpoint, Stored};
-use plmdca::{Alignment, Alphabet, Plm};
 use serde_json::json;
-
-use crate::report::Report;
 
 const HEADS: usize = 20;
 const TOKENS: usize = 33;
@@ -91,20 +85,4 @@ impl Size {
         let work = [layers * tokens * (weights + 2 * tokens * width), layers * weights / 2];
         sweep.time(self.row(), work, || esm.run(on, &[&sequence], maps));
     }
-}
-
-/// A default fit, reweighting included, to an alignment with one row on each line.
-pub fn plmdca(path: &Path, _device: &Device, report: &mut Report) -> Result<()> {
-    let text = std::io::read_to_string(coevo::input::open(path)?)?;
-    let (alignment, plm) = (Alignment::from_rows(Alphabet::protein(), text.lines())?, Plm::new());
-    let fit = plm.fit(&alignment)?;
-    // The logits and the gradient each add one row of couplings for every cell.
-    let (columns, evaluations) = (alignment.columns(), fit.last.evaluations);
-    let work =
-        Work { products: evaluations * alignment.rows() * columns * columns * 21, floats: 0 };
-    let row = report.time("plmDCA fit", columns, work, &mut || drop(plm.fit(&alignment)));
-    row["objective"] = fit.last.objective.into();
-    row["evaluations"] = evaluations.into();
-    row["penalties"] = json!([fit.penalties.fields, fit.penalties.couplings]);
-    Ok(())
 }
