@@ -37,7 +37,7 @@ pub struct Args {
     /// Only files whose path begins so, such as sites or contacts/test. May be repeated
     #[arg(long, value_name = "PREFIX")]
     only: Vec<String>,
-    /// A server of GitHub's files, as <repository>/<commit>/<path>
+    /// A server of GitHub's files, by repository, commit and path
     #[arg(long, value_name = "URL", default_value = "https://raw.githubusercontent.com")]
     github: String,
     /// A copy of the wwPDB's archive

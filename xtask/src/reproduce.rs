@@ -30,7 +30,7 @@ pub struct Args {
     /// The folder of public data, which `cargo xtask data` can fetch
     #[arg(long, value_name = "DIR", default_value = "../shared/data")]
     data: PathBuf,
-    /// The folder for the report and the finished stages [default: target/reproduce[-quick]]
+    /// The folder for the report and the finished stages [default: target/reproduce]
     #[arg(long, short, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Only this table, or this part of it. May be repeated

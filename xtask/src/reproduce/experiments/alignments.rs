@@ -25,7 +25,7 @@ pub const SITES: Experiment = Experiment {
     title: "Sites with an alignment",
     parts: &[],
     networks: &["sites"],
-    seconds: |pace, _| pace.read(37_000.0) + 45.0,
+    seconds: |pace, _| pace.read(37_000.0) + 90.0,
     run: for_sites,
 };
 

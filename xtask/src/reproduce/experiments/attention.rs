@@ -15,7 +15,7 @@ use crate::reproduce::report::{Report, Row};
 /// So many times a protein's length of its best pairs are judged, and their columns.
 const TIMES: [usize; 3] = [5, 10, 20];
 const COLUMNS: [&str; 5] =
-    ["top 5N", "top 10N", "top 20N", "all pairs", "top 10N, 24 or more apart"];
+    ["top 5N", "top 10N", "top 20N", "all pairs", "separation ≥ 24 in top 10N"];
 /// The lower ends of the ranges of coupling score.
 const SCORES: [f32; 7] = [f32::NEG_INFINITY, 0.0, 0.02, 0.05, 0.1, 0.2, 0.4];
 
@@ -24,7 +24,7 @@ pub const ANALYSIS: Experiment = Experiment {
     title: "Attention and couplings (CoGANPPIS, Figures 4 and 5)",
     parts: &[],
     networks: &["sites"],
-    seconds: |pace, _| 10.0 + pace.without("sites-msa", pace.read(25_000.0) + 45.0),
+    seconds: |pace, _| 10.0 + pace.without("sites-msa", pace.read(25_000.0) + 90.0),
     run,
 };
 

@@ -40,7 +40,7 @@ pub const ABLATION: Experiment = Experiment {
 
 fn seconds(pace: &Pace, parts: &[&str]) -> f64 {
     let (budget, runs) = (pace.lab.budget(BUDGET), parts.len() + usize::from(parts[0] != "none"));
-    let inputs = pace.read(260.0 * budget.of(269)) + 0.5 * budget.of(269);
+    let inputs = pace.read(260.0 * budget.of(269)) + 240.0 * (budget.of(269) / 269.0).powi(3);
     pace.if_training(inputs + runs as f64 * (inputs + 9.0 * pace.sites(budget, 269)))
 }
 
@@ -49,11 +49,13 @@ fn measure(lab: &Lab, model: &str, couplings: &str) -> Result<Vec<Scored>> {
     let (mut aligned, budget) = (lab.sets.aligned()?, lab.budget(BUDGET));
     let mut sequences = BTreeSet::new();
     aligned.retain(|one| sequences.insert(one.known.protein.sequence.clone()));
+    // A fit's cost grows with the square of the length, so a limit keeps the shortest.
+    aligned.sort_by_key(|one| one.entry.length);
+    aligned.truncate(budget.limit.unwrap_or(usize::MAX));
     // Families are shuffled and dealt in turn, so that no fold is empty.
     aligned.sort_by_cached_key(|one| {
         (split::fold(&one.entry.family, 1 << 30, 0), one.entry.family.clone())
     });
-    aligned.truncate(budget.limit.unwrap_or(usize::MAX));
     let families = Vec::from_iter(aligned.chunk_by(|a, b| a.entry.family == b.entry.family));
     let paths = aligned.iter().map(|one| (one.known.protein.sequence.as_str(), &one.path));
     let alignments = lab.coevo.alignments(paths)?;
@@ -100,7 +102,8 @@ fn run(lab: &Lab, parts: &[&str], report: &mut Report) {
          show what plmDCA adds. This does, on the labelled proteins that have one, in {FOLDS} folds \
          by family: each is tested on by a `paper` network that is validated on the next and \
          trained from scratch on the rest. Every row has the alignment's profile, and both kinds \
-         of label train one output. The gain is over no couplings."
+         of label train one output. The gain is over no couplings. A limit keeps the shortest \
+         proteins."
     ));
     let columns = ["AUPRC", "F1", "MCC", "Gain in AUPRC"];
     report.table(&["Model", "Couplings", "Proteins"], &columns, &rows);
