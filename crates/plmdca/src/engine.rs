@@ -22,7 +22,7 @@ pub struct Setup<'a> {
 /// Keeps the alignment and the scaled couplings of a [`Problem`]'s vectors, and does all work on them.
 ///
 /// At first its products are *rough*: their factors are rounded to 8 bits or more, which is quicker
-/// and blurs the minimum by about a millionth of the objective.
+/// and blurs the objective by some millionths.
 pub trait Engine {
     /// Computes the gradient at the current couplings and these centred fields.
     fn evaluate(&mut self, centred: &Array1<f32>) -> Result<Evaluation>;

@@ -250,11 +250,14 @@ impl Plm {
         objective: &Objective,
         report: &mut dyn FnMut(Progress) -> Result<()>,
     ) -> Result<(Outcome, Iteration)> {
-        /// Rough products end at this distance, after so many iterations, or when no step helps.
-        const ROUGH: (f64, usize) = (1e-5, 60);
+        /// The least fraction of the objective that rough products can tell.
+        const BLUR: f64 = 5e-5;
+        /// Iterations after which they may be what holds a fit back.
+        const ROUGH_ITERATIONS: usize = 60;
 
         // A model to start from may already be closer than they can tell.
-        if self.start.is_some() {
+        let finest = self.plateau.map_or(self.tolerance, |(_, fall)| fall.min(self.tolerance));
+        if finest < BLUR || self.start.is_some() {
             problem.sharpen();
         }
         let mut search = Lbfgs::start(problem)?;
@@ -264,7 +267,7 @@ impl Plm {
             if let Some(outcome) = self.outcome(&iterations) {
                 return Ok((outcome, last));
             }
-            if (last.distance <= ROUGH.0 || last.number >= ROUGH.1) && problem.sharpen() {
+            if last.number >= ROUGH_ITERATIONS && problem.sharpen() {
                 search.restart(problem)?;
             }
             if search.step(problem)? {
