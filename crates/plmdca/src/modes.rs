@@ -14,8 +14,6 @@ use crate::{Alignment, Gaps};
 pub const RANK: usize = 16;
 /// Rounds of orthogonal iteration. The modes that they leave mixed vary alike, so that does no harm.
 const ROUNDS: usize = 4;
-/// The most rows that are looked at.
-const SAMPLE: usize = 4096;
 
 /// The leading principal components of the rows' indicators, each times its [`Objective::scales`].
 pub struct Modes {
@@ -29,16 +27,14 @@ pub struct Modes {
 
 impl Modes {
     pub fn find(objective: &Objective, alignment: &Alignment, weights: &[f64]) -> Self {
-        let rows: Vec<_> = (0..weights.len()).filter(|&row| weights[row] > 0.0).collect();
-        let rows = rows.iter().step_by(rows.len().div_ceil(SAMPLE).max(1));
-        let total: f64 = rows.clone().map(|&row| weights[row]).sum();
-        let sample: Vec<_> =
-            rows.map(|&row| (alignment.row(row), (weights[row] / total) as f32)).collect();
-
+        // Every row counts: from a sample, the covariances of rare states are wild enough to stall a fit.
+        let share =
+            |(row, weight): (usize, f64)| (alignment.row(row), (weight / objective.total) as f32);
+        let rows: Vec<_> = weights.iter().copied().enumerate().map(share).collect();
         let scales = objective.scales.view().insert_axis(Axis(1));
         let covariances = |vectors: &Array2<f32>| {
             let loadings = (vectors * &scales).as_standard_layout().into_owned();
-            dispatch!(Level::new(), simd => covariances(simd, objective, &sample, &loadings))
+            dispatch!(Level::new(), simd => covariances(simd, objective, &rows, &loadings))
         };
         let mut vectors = Array2::from_shape_fn((scales.len(), RANK), noise);
         for _ in 0..ROUNDS {
@@ -62,7 +58,7 @@ fn noise(place: (usize, usize)) -> f32 {
 fn covariances<S: Simd>(
     simd: S,
     objective: &Objective,
-    sample: &[(&[u8], f32)],
+    rows: &[(&[u8], f32)],
     loadings: &Array2<f32>,
 ) -> Array2<f32> {
     let states = objective.shape().1;
@@ -70,7 +66,7 @@ fn covariances<S: Simd>(
     let centre = f32x16::from_fn(simd, |mode| centre[mode]);
     let loadings = loadings.as_slice().expect("in standard layout").as_chunks::<RANK>().0;
     let (mut sums, mut total) = (vec![[0.0; RANK]; loadings.len()], f32x16::splat(simd, 0.0));
-    for &(row, share) in sample {
+    for &(row, share) in rows {
         let mut scores = -centre;
         for at in indicators(row, objective.gaps, states) {
             scores += f32x16::load_array_ref(simd, &loadings[at]);
