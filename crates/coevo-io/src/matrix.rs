@@ -3,6 +3,7 @@
 use std::io::{self, Read, Seek, Write};
 
 use ndarray::{Array2, ArrayView, Dimension};
+use ndarray_npy::npy::header::Header;
 use ndarray_npy::{NpzWriter, ReadNpyError, ReadNpyExt, WriteNpyError, WriteNpyExt};
 
 use crate::{Error, Kind, Result, Source};
@@ -19,6 +20,11 @@ pub fn read(source: Source) -> Result<Array2<f32>> {
 fn read_npy(mut source: Source) -> Result<Array2<f32>> {
     let mut bytes = Vec::new();
     source.read_to_end(&mut bytes)?;
+    // The reader would reserve memory for whatever shape the header claims.
+    let shape = Header::from_reader(&mut &bytes[..]).map_or(Vec::new(), |header| header.shape);
+    if shape.iter().fold(1, |cells, &size| size.max(1).saturating_mul(cells)) > bytes.len() {
+        return Err(Error::content(format!("it is too short for its shape {shape:?}")));
+    }
     let matrix = match Array2::<f32>::read_npy(&bytes[..]) {
         Err(ReadNpyError::WrongDescriptor(_)) => {
             Array2::<f64>::read_npy(&bytes[..]).map(|matrix| matrix.mapv(|value| value as f32))
@@ -89,6 +95,13 @@ mod tests {
         for bytes in [single, double, b"0\t5e-1\t\n.25\t0\t\n#>META> {}".to_vec()] {
             assert_eq!(read(of(bytes)).unwrap(), matrix);
         }
+    }
+
+    #[test]
+    fn a_shape_that_the_file_cannot_hold_is_refused() {
+        let header = "{'descr': '<f4', 'fortran_order': False, 'shape': (1000000, 1000000)}\n";
+        let file = [b"\x93NUMPY\x01\0", &[header.len() as u8, 0][..], header.as_bytes()].concat();
+        assert!(read(of(file)).unwrap_err().to_string().contains("too short"));
     }
 
     #[test]

@@ -25,7 +25,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow};
 use coevo_io::alignment::Query;
-use coevo_io::{Alignment, Protein, Source};
+use coevo_io::{AMINO_ACIDS, Alignment, Protein, Source};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -40,6 +40,8 @@ const ITERATIONS: &str = "3";
 const E_VALUE: &str = "0.001";
 /// The most hits that are kept, best first.
 const MOST_HITS: usize = 10_000;
+/// With fewer known residues no hit means anything, and PSI-BLAST may fail.
+const SHORTEST: usize = 10;
 
 /// A database and the program that searches it.
 pub struct Search {
@@ -88,6 +90,20 @@ impl Search {
 
     /// As [`Self::homologues`], for each protein. MMseqs2 takes hardly longer than for one.
     pub fn homologues_of_all(&self, proteins: &[&Protein]) -> Result<Vec<Option<Found>>> {
+        let is_searchable = |protein: &Protein| {
+            protein.residues().iter().filter(|letter| AMINO_ACIDS.contains(letter)).count()
+                >= SHORTEST
+        };
+        let queries: Vec<_> = proteins.iter().copied().filter(|p| is_searchable(p)).collect();
+        let mut hits = self.hits(&queries)?.into_iter();
+        let found = |protein: &&Protein| {
+            let own = if is_searchable(protein) { hits.next() } else { None };
+            Found::of(protein, &own.unwrap_or_default())
+        };
+        proteins.iter().map(found).collect()
+    }
+
+    fn hits(&self, proteins: &[&Protein]) -> Result<Vec<Vec<Hit>>> {
         if proteins.is_empty() {
             return Ok(Vec::new());
         }
@@ -96,11 +112,9 @@ impl Search {
             let workspace =
                 self.workspace.get_or_init(prepare).as_ref().map_err(|error| anyhow!("{error}"))?;
             let folder = tempfile::tempdir_in(workspace)?;
-            let hits = self.tool().search(folder.path(), &self.database.argument(), proteins)?;
-            proteins.iter().zip(hits).map(|(protein, hits)| Found::of(protein, &hits)).collect()
+            self.tool().search(folder.path(), &self.database.argument(), proteins)
         };
-        let found: Result<_> = search();
-        found.with_context(|| format!("searching {}", self.database.path.display()))
+        search().with_context(|| format!("searching {}", self.database.path.display()))
     }
 }
 

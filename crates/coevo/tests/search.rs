@@ -1,5 +1,7 @@
 //! Homologue searches with the real programs, in the 20,000 proteins of MMseqs2's examples.
 
+mod common;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -7,6 +9,7 @@ use std::process::Command;
 use coevo::input;
 use coevo::search::{Search, Tool};
 use coevo_io::Protein;
+use common::Sandbox;
 
 const EXAMPLES: &str = "/usr/share/doc/mmseqs2/example-data";
 
@@ -25,7 +28,7 @@ fn assert_finds_the_family(database: &Path, named: Option<Tool>, tool: Tool) {
     let search = Search::new(database, named).unwrap();
     assert_eq!(search.tool(), tool);
 
-    let orphans = ["WCHMWYCPHWMCFWHYMCPWNHCMUW", "GAT"].map(|s| Protein::new("orphan", s));
+    let orphans = ["WCHMWYCPHWMCFWHYMCPWNHCMUW", "XXXXXXXXXXXX"].map(|s| Protein::new("orphan", s));
     let found = search.homologues_of_all(&[&orphans[0], &efp, &orphans[1]]).unwrap();
     let [None, Some(found), None] = &found[..] else { panic!("only the protein has hits") };
     assert_eq!((found.alignment.rows.dim(), &found.alignment.query), ((37, 189), &efp));
@@ -104,4 +107,14 @@ fn what_is_no_protein_database_is_refused() {
         let error = Search::new(&folder.path().join(file), None).err().unwrap();
         assert!(format!("{error:#}").contains(cause), "{error:#}");
     }
+}
+
+#[test]
+fn a_missing_program_gets_advice_on_installing_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.fasta", ">a\nMKVLAW\n");
+    let mut command =
+        sandbox.command("sites in.fasta --database in.fasta --offline -o out".split(' '));
+    let said = command.env("PATH", sandbox.path("nowhere")).output().unwrap().stderr;
+    assert!(String::from_utf8(said).unwrap().contains("apt install hmmer"));
 }

@@ -132,6 +132,17 @@ fn the_figures_put_a_contact_in_its_place_and_keep_the_id_as_text() {
 }
 
 #[test]
+fn the_figure_of_a_very_long_protein_is_no_larger_than_its_pixels_need() {
+    for length in [1, 40_000] {
+        let probabilities = Array1::from_shape_fn(length, |at| (at % 7) as f32 / 7.0);
+        let sites = Some(Sites { probabilities, threshold: 0.5, columns: Vec::new() });
+        let (sandbox, protein) = (Sandbox::new(), Protein::new("p", "M".repeat(length)));
+        write(&sandbox, "sites", Prediction { sites, ..Prediction::new(protein) });
+        assert!(sandbox.read("my out/p/figure.svg").len() < 30_000);
+    }
+}
+
+#[test]
 #[ignore = "needs Debian's pymol"]
 fn pymol_runs_the_script() {
     let pymol = |sandbox: &Sandbox, model: &[&str]| {
@@ -144,7 +155,7 @@ fn pymol_runs_the_script() {
         assert!(output.status.success() && !said.contains("Error"), "{said}");
         said.lines().find_map(|line| line.strip_prefix("=> ")).expect(&said).to_owned()
     };
-    assert_eq!(pymol(&predicted(true), &[]), "protein sites contacts contacts_far homodimer 4 4");
+    assert_eq!(pymol(&predicted(true), &[]), "structure sites contacts contacts_far homodimer 4 4");
 
     let sandbox = predicted(false);
     assert_eq!(pymol(&sandbox, &[]), "0 0");

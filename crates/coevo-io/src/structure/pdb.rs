@@ -13,6 +13,9 @@ pub fn read<S: Sink>(mut source: Source, sink: &mut S) -> Result<()> {
             line.get(first - 1..last.min(line.len())).unwrap_or_default().trim_ascii()
         };
         match columns(1, 6) {
+            _ if is_shifted(line) => {
+                return Err(source.error("the record does not start in the first column"));
+            }
             b"SEQRES" => {
                 words(columns(20, 70)).for_each(|name| sink.add_deposited(columns(12, 12), name));
             }
@@ -42,4 +45,10 @@ pub fn read<S: Sink>(mut source: Source, sink: &mut S) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether spaces or a terminal's colour codes have pushed a record that we need out of its columns.
+fn is_shifted(line: &[u8]) -> bool {
+    let is_needed = |name: &[u8]| matches!(name, b"ATOM  " | b"HETATM" | b"SEQRES");
+    matches!(line, [b' ' | b'\t' | 0x1b, ..]) && line.windows(6).take(16).any(is_needed)
 }

@@ -58,6 +58,7 @@ fn both_formats_give_the_amino_acids_of_the_first_model() {
 fn damaged_files_name_the_line() {
     let refusal = |content: &str| Structure::read(of(content)).unwrap_err().to_string();
     assert_eq!(refusal(&PDB.replace("  3.800", "  3,800")), "line 5: `3,800` is not a coordinate");
+    assert!(refusal(&PDB.replace("ATOM      6", " ATOM      6")).starts_with("line 8: the record"));
     assert!(refusal(&PDB[..100]).starts_with("line 3: the atom's coordinates are cut short"));
     assert!(refusal(&MMCIF[..MMCIF.len() - 6]).starts_with("line 21: a table ends within a row"));
 }

@@ -8,10 +8,10 @@ from pymol import cmd
 LISTS
 
 if structure:
-    cmd.load(os.path.join(os.path.dirname(pymol.__script__), structure), "protein")
+    cmd.load(os.path.join(os.path.dirname(pymol.__script__), structure), "structure")
 atoms = {}
 cmd.iterate(
-    "%s and name CA and elem C" % ("protein" if structure else "all"),
+    "%s and name CA and elem C" % ("structure" if structure else "all"),
     "atoms.setdefault(resi, []).append((chain, oneletter, '%s`%d' % (model, index)))",
     space={"atoms": atoms},
 )
@@ -33,7 +33,6 @@ if any(found):
             cmd.spectrum("b", "white_red", residue, 0, 1)
             if is_site:
                 cmd.select("sites", residue, merge=1, enable=0)
-    cmd.show("sticks", "sites and not name N+C+O and not hydro")
     for name, colour, ends in pairs:
         lines = [(found[i][0], found[j][0]) for i, j in ends if found[i] and found[j]]
         for first, second in lines:
