@@ -81,6 +81,21 @@ fn the_result_does_not_depend_on_the_threads() {
 }
 
 #[test]
+fn a_deep_alignment_of_fragments_takes_few_evaluations() {
+    let (mut random, whole) = (SmallRng::seed_from_u64(1), sample(Alphabet::protein(), 400));
+    let mut codes = Array2::zeros((20_000, SITES));
+    for (at, mut row) in codes.outer_iter_mut().enumerate() {
+        for site in random.random_range(0..8)..SITES - random.random_range(0..8) {
+            let donor =
+                if random.random_bool(0.3) { random.random_range(0..400) } else { at % 400 };
+            row[site] = whole.row(donor)[site];
+        }
+    }
+    let fit = Plm::new().fit(&Alignment::new(Alphabet::protein(), codes.view()).unwrap()).unwrap();
+    assert!(fit.outcome == Outcome::Converged && fit.last.evaluations < 30, "{:?}", fit.last);
+}
+
+#[test]
 fn a_doubled_weight_is_a_repeated_row() {
     let alignment = sample(Alphabet::rna(), 40);
     let (rows, columns) = (Vec::from_iter((0..40).chain(0..10)), Vec::from_iter(0..SITES));
