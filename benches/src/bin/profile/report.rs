@@ -35,14 +35,15 @@ impl<'a> Report<'a> {
         let streaming =
             report.seconds(&mut || sum = sum.take().map(|x| on.combine(1.0, x, 1.0, &other)));
 
-        let (inputs, outputs) = (32 * rows.min(512), rows.min(4096));
-        let weight = on.frozen(on.freeze(random(outputs, inputs).t()).into(), (inputs, outputs));
-        let (x, bias) = (on.upload(random(rows, inputs).view()), on.zeros(1, outputs));
+        let (side, bias) = (8 * rows.min(1024), on.zeros(1, 8 * rows.min(1024)));
+        let weight = on.frozen(on.freeze(random(side, side).t()).into(), (side, side));
+        // What a GELU gives needs no rounding for the next product.
+        let x =
+            on.frozen_linear(&on.upload(random(rows, side).view()), &weight, &bias, Finish::Gelu);
         let product =
             report.seconds(&mut || drop(on.frozen_linear(&x, &weight, &bias, Finish::Plain)));
 
-        let (bytes, operations) =
-            (3.0 * 4.0 * 8192.0 * 8192.0, (2 * rows * inputs * outputs) as f64);
+        let (bytes, operations) = (3.0 * 4.0 * 8192.0 * 8192.0, (2 * rows * side * side) as f64);
         report.ceilings = [bytes / streaming, operations / product];
         let [bytes, operations] = report.ceilings.map(|rate| rate / 1e9);
         println!("{device}: ceilings of {bytes:.0} GB/s and {operations:.0} GFLOP/s\n");
