@@ -53,12 +53,11 @@ impl Choice {
     /// If `auto` finds a GPU that it cannot use, `note` is told why. It does not look for one if
     /// the `precision` is `f32`, which only the CPU has.
     pub fn open(self, precision: Precision, note: impl FnOnce(String)) -> Result<Device> {
-        let checked = |cuda: Cuda| anyhow::Ok(cuda.check().map(|()| Device::Cuda(cuda))?);
         match self {
             Self::Cuda(number) => {
                 ensure!(precision != Precision::F32, "`--precision f32` needs `--device cpu`");
                 let cuda = Cuda::open(number).map_err(anyhow::Error::from);
-                cuda.and_then(checked).context("cannot use `--device cuda`")
+                cuda.and_then(checked).with_context(|| format!("cannot use CUDA device {number}"))
             }
             Self::Auto if precision != Precision::F32 => {
                 let cuda = match Cuda::open(0) {
@@ -75,10 +74,26 @@ impl Choice {
     }
 }
 
+fn checked(cuda: Cuda) -> Result<Device> {
+    cuda.check()?;
+    plmdca::check_device(cuda.device())?;
+    Ok(Device::Cuda(cuda))
+}
+
 fn roomy(cuda: Cuda) -> Result<Cuda> {
     let free = cuda.device().free_memory()?;
     ensure!(free >= LEAST_FREE, "the GPU has only {} MB free", free / 1_000_000);
     Ok(cuda)
+}
+
+impl Device {
+    /// The GPU, as [`plmdca::Plm::device`] takes it.
+    pub fn gpu(&self) -> Option<plmdca::Device> {
+        match self {
+            Self::Cpu => None,
+            Self::Cuda(cuda) => Some(cuda.device().clone()),
+        }
+    }
 }
 
 /// `CPU`, or the GPU's model.

@@ -23,13 +23,14 @@ use coevo_models::esm::WINDOW;
 pub use coevo_models::sites::Partner;
 use coevo_models::sites::{Residues, SiteNetwork};
 use coevo_models::{Evidence, Network, Outcome, Predictor, Query};
-use coevo_nn::Cpu;
 pub use coevo_nn::Precision;
+use coevo_nn::{Backend, Cpu, Cuda};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::couplings::available_memory;
-use crate::language_model::{LanguageModel, Loading};
+use crate::device::Device;
+use crate::language_model::{LanguageModel, Loading, Observer};
 use crate::prediction::{Column, Couplings, Distogram, Prediction, Sites};
 use crate::weights::Checkpoints;
 
@@ -50,7 +51,9 @@ pub struct Settings {
     pub model: LanguageModel,
     /// Whether it must already be in the cache.
     pub offline: bool,
-    /// The precision of matrix products.
+    /// Where the models run: see [`Choice::open`](crate::device::Choice::open).
+    pub device: Device,
+    /// The precision of matrix products on the CPU.
     pub precision: Precision,
     /// Checkpoints from `coevo train`. Each takes the place of the shipped weights of its network.
     pub weights: Vec<PathBuf>,
@@ -80,7 +83,11 @@ impl Settings {
         let shipped: String = shipped.map(|(_, bytes)| coevo_models::digest(bytes)).collect();
         Ok(json!({
             "language_model": self.model.version()?,
-            "precision": Cpu::new(self.precision).precision(),
+            "device": self.device.to_string(),
+            "precision": match self.device {
+                Device::Cpu => Cpu::new(self.precision).precision(),
+                Device::Cuda(_) => Precision::Bf16,
+            },
             "shipped_weights": coevo_models::digest(shipped.as_bytes()),
             "weights": Checkpoints::read(&self.weights)?.describe(),
             "contacts": self.contacts,
@@ -119,8 +126,15 @@ impl Settings {
 }
 
 /// Loaded models, ready for any number of proteins.
-pub struct Pipeline {
-    predictor: Predictor<Cpu>,
+pub struct Pipeline(Placed);
+
+enum Placed {
+    Cpu(Box<Models<Cpu>>),
+    Cuda(Box<Models<Cuda>>),
+}
+
+struct Models<B: Backend> {
+    predictor: Predictor<B>,
     partner: Option<Partner>,
 }
 
@@ -130,9 +144,29 @@ impl Pipeline {
         settings: &Settings,
         observer: impl Fn(Loading) + Send + Sync + 'static,
     ) -> Result<Self> {
+        let (cpu, observer) = (Cpu::new(settings.precision), &(Arc::new(observer) as _));
+        Ok(Self(match &settings.device {
+            Device::Cpu => Placed::Cpu(Models::load(cpu, settings, observer)?.into()),
+            Device::Cuda(cuda) => {
+                Placed::Cuda(Models::load(cuda.clone(), settings, observer)?.into())
+            }
+        }))
+    }
+
+    /// Adds the wanted results to each prediction. The networks read the couplings of those that
+    /// have any. Short proteins are faster together, and on the CPU give the same results as alone.
+    pub fn complete(&self, predictions: &mut [&mut Prediction]) -> Result<()> {
+        match &self.0 {
+            Placed::Cpu(models) => models.complete(predictions),
+            Placed::Cuda(models) => Cuda::guarded(|| models.complete(predictions))?,
+        }
+    }
+}
+
+impl<B: Backend> Models<B> {
+    fn load(backend: B, settings: &Settings, observer: &Observer) -> Result<Self> {
         let mut own = Checkpoints::read(&settings.weights)?;
-        let backend = Cpu::new(settings.precision);
-        let esm = settings.model.load(&backend, settings.offline, &(Arc::new(observer) as _))?;
+        let esm = settings.model.load(&backend, settings.offline, observer)?;
         let network = settings.contacts == Some(Contacts::Network);
         let contacts = network.then(|| own.take(&backend, esm.identity())).transpose()?;
         let homodimer =
@@ -162,9 +196,7 @@ impl Pipeline {
         Ok(Self { predictor, partner: settings.sites })
     }
 
-    /// Adds the wanted results to each prediction. The networks read the couplings of those that
-    /// have any. Short proteins are faster together, with the same results as alone.
-    pub fn complete(&self, predictions: &mut [&mut Prediction]) -> Result<()> {
+    fn complete(&self, predictions: &mut [&mut Prediction]) -> Result<()> {
         let evidence: Vec<_> =
             predictions.iter().map(|found| found.couplings.as_ref().and_then(evidence)).collect();
         let queries = predictions.iter().zip(&evidence);

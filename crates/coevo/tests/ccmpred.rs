@@ -46,7 +46,7 @@ fn failures_have_ccmpreds_exit_codes_and_leave_nothing() {
     sandbox.write("c.aln", "MKV\nMK\n");
     for (words, code, cause) in [
         ("a.aln", 1, "MATRIX"),
-        ("-d 0 a.aln out", 1, "CUDA"),
+        ("-d 999 a.aln out", 1, "CUDA"),
         ("-b packed a.aln out", 1, "MessagePack"),
         ("missing.aln out", 2, "missing.aln"),
         ("c.aln out", 2, "c.aln: line 2"),

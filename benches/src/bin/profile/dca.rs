@@ -50,10 +50,7 @@ pub fn stages<B: Backend>(device: &coevo_cuda::Device, sweep: &mut Sweep<B>) {
 pub fn fit(path: &Path, device: &Device, report: &mut Report) -> Result<()> {
     let text = std::io::read_to_string(coevo::input::open(path)?)?;
     let alignment = Alignment::from_rows(Alphabet::protein(), text.lines())?;
-    let plm = match device {
-        Device::Cpu => Plm::new(),
-        Device::Cuda(cuda) => Plm::new().device(cuda.device().clone()),
-    };
+    let plm = Plm::new().device(device.gpu());
     let fit = plm.fit(&alignment)?;
     // The logits and the gradient each add one row of couplings for every cell.
     let (columns, evaluations) = (alignment.columns(), fit.last.evaluations);

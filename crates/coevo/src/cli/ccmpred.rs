@@ -8,8 +8,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
+use coevo::device::Choice;
 use coevo::input;
 use coevo::output::AtomicFile;
+use coevo_nn::Precision;
 use ndarray::Array2;
 use plmdca::{Alignment, Apc, FieldGauge, Gaps, Gauge, Model, Outcome, Plm, Progress, Weighting};
 
@@ -28,7 +30,7 @@ struct Args {
     /// Threads
     #[arg(short, default_value_t = 1, value_name = "N")]
     threads: usize,
-    /// The CUDA device; only -1, the CPU, is supported
+    /// The CUDA device, or -1 for the CPU
     #[arg(short, default_value_t = -1, value_name = "N")]
     device: i32,
     /// The most iterations
@@ -94,13 +96,13 @@ pub fn run(words: &[OsString]) -> Result<ExitCode> {
 impl Args {
     fn run(&self) -> Result<(), Failure> {
         let refuse = |cause| Err(Failure(Status::Usage, anyhow!("{cause}")));
-        if self.device != -1 {
-            return refuse("-d: CUDA devices are not supported; leave it out, and give -t instead");
-        } else if self.binary.is_some() {
+        if self.binary.is_some() {
             return refuse("-b (MessagePack) is not supported; -r writes the same values as text");
         }
+        let device = usize::try_from(self.device).map_or(Choice::Cpu, Choice::Cuda);
+        let device = device.open(Precision::default(), drop).map_err(Status::Usage.on())?;
         let alignment = self.read_alignment()?;
-        let plm = self.plm(&alignment).map_err(Status::Input.on())?;
+        let plm = self.plm(&alignment).map_err(Status::Input.on())?.device(device.gpu());
         let mut matrix = AtomicFile::create(&self.matrix).map_err(Status::Matrix.on())?;
         let raw = drop_in::create(self.raw.as_deref()).map_err(Status::Raw.on())?;
 

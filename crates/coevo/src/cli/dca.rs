@@ -9,9 +9,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use coevo::couplings::{self, Progress, Settings};
+use coevo::device::{Choice, Device};
 use coevo::input;
 use coevo::prediction::Prediction;
 use coevo_io::alignment::Query;
+use coevo_nn::Precision;
 use plmdca::{Alphabet, Gaps, Plm, Weighting};
 use serde::Serialize;
 use serde_json::json;
@@ -43,6 +45,8 @@ pub struct Args {
     /// Refuse a fit that needs more memory than this, such as 8G [default: what is available]
     #[arg(long, value_name = "SIZE", value_parser = text::parse_size)]
     max_memory: Option<u64>,
+    #[arg(from_global)]
+    device: Choice,
     #[command(flatten)]
     choices: Choices,
 }
@@ -130,22 +134,25 @@ enum GapChoice {
 }
 
 pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
-    let Args { alignments, batch: options, max_memory, choices } = &args;
-    let settings = Settings { max_memory: *max_memory, ..choices.settings()? };
+    let Args { alignments, batch: options, max_memory, device, choices } = &args;
+    let device = device.open(Precision::default(), |why| console.note(why))?;
+    let settings = Settings { max_memory: *max_memory, ..choices.settings(&device)? };
     let tasks = alignments.iter().map(|path| {
         let mut task = Task::for_file(input::stem(path), path, path);
         task.files.extend(choices.weights.clone());
         Ok(task)
     });
     let (command, total) = ("dca", Some(alignments.len()));
-    let batch = Batch { command, settings: json!(choices), group_size: 0, total, options, console };
+    let mut described = json!(choices);
+    described["device"] = device.to_string().into();
+    let batch = Batch { command, settings: described, group_size: 0, total, options, console };
     batch.run(tasks, |paths| {
         Ok(paths.into_iter().map(|path| predict(path, choices, &settings, console)).collect())
     })
 }
 
 impl Choices {
-    fn settings(&self) -> Result<Settings> {
+    fn settings(&self, device: &Device) -> Result<Settings> {
         let alphabet = self.alphabet.as_deref().map(|name| match &*name.to_lowercase() {
             "protein" => Ok(Alphabet::protein()),
             "rna" => Ok(Alphabet::rna()),
@@ -158,6 +165,7 @@ impl Choices {
             None => Weighting::Identity(self.identity),
         };
         let mut plm = Plm::new()
+            .device(device.gpu())
             .gaps(match self.gaps {
                 GapChoice::State => Gaps::State,
                 GapChoice::Ignore => Gaps::Ignore,

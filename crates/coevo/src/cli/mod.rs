@@ -31,9 +31,9 @@ struct Cli {
     /// Threads to use [default: all that this process may use]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<NonZeroUsize>,
-    /// Where to compute: auto or cpu, which are the same while there is no CUDA back end
-    #[arg(long = "device", global = true, value_name = "DEVICE", value_parser = ["auto", "cpu"])]
-    _device: Option<String>,
+    /// Where to compute: auto (a GPU that can be used, else the CPU), cpu, cuda or cuda:N
+    #[arg(long, global = true, default_value = "auto")]
+    device: coevo::device::Choice,
     /// Print nothing but errors and results
     #[arg(long, short, global = true)]
     quiet: bool,

@@ -4,9 +4,10 @@ use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use coevo::device::{Choice, Device};
 use coevo::language_model::{LanguageModel, Loading};
 use coevo_models::esm::Esm;
-use coevo_nn::{Cpu, Precision};
+use coevo_nn::{Backend, Cpu, Precision};
 use indicatif::ProgressBar;
 
 use super::progress::Console;
@@ -24,6 +25,8 @@ pub struct Options {
     /// Never download: the model must already be in the cache
     #[arg(long)]
     pub offline: bool,
+    #[arg(from_global)]
+    device: Choice,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -32,7 +35,7 @@ enum PrecisionFlag {
     Auto,
     /// bf16 where the processor has it, else f32
     Bf16,
-    /// Always f32
+    /// Always f32, and so on the CPU
     F32,
 }
 
@@ -45,9 +48,12 @@ impl Options {
         }
     }
 
-    pub fn load(&self, console: &Console) -> Result<(Cpu, Esm<Cpu>)> {
-        let cpu = Cpu::new(self.precision());
-        Ok((cpu, self.model.load(&cpu, self.offline, &(Arc::new(observer(console)) as _))?))
+    pub fn device(&self, console: &Console) -> Result<Device> {
+        self.device.open(self.precision(), |why| console.note(why))
+    }
+
+    pub fn load<B: Backend>(&self, backend: &B, console: &Console) -> Result<Esm<B>> {
+        self.model.load(backend, self.offline, &(Arc::new(observer(console)) as _))
     }
 }
 
@@ -87,7 +93,11 @@ pub struct Download {
 }
 
 pub fn download(args: &Download, console: &Console) -> Result<ExitCode> {
-    let (_, esm) = args.options.load(console)?;
-    console.note(format!("{} is ready", esm.identity()));
+    let options = &args.options;
+    let identity = match options.device(console)? {
+        Device::Cpu => options.load(&Cpu::new(options.precision()), console)?.identity().clone(),
+        Device::Cuda(cuda) => options.load(&cuda, console)?.identity().clone(),
+    };
+    console.note(format!("{identity} is ready"));
     Ok(ExitCode::SUCCESS)
 }

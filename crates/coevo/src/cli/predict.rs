@@ -158,6 +158,7 @@ fn run(
     let settings = Settings {
         model: common.model.model.clone(),
         precision: common.model.precision(),
+        device: common.model.device(console)?,
         offline: common.model.offline,
         weights: networks.weights,
         max_memory: common.max_memory,

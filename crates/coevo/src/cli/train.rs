@@ -8,12 +8,14 @@ use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
+use coevo::device::Device;
 use coevo::input;
 use coevo::output::write_atomically;
 use coevo::train::{Data, Start, Training};
 use coevo_models::sites::Layers;
 use coevo_models::training::{Monitor, Schedule, Validation};
 use coevo_models::{contacts, sites};
+use coevo_nn::{Backend, Cpu, Cuda};
 use indicatif::ProgressBar;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -174,6 +176,13 @@ impl Args {
 }
 
 pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
+    match args.model.device(console)? {
+        Device::Cpu => train(&Cpu::new(args.model.precision()), args, console),
+        Device::Cuda(cuda) => Cuda::guarded(|| train(&cuda, args, console))?,
+    }
+}
+
+fn train<B: Backend>(backend: &B, args: &Args, console: &Console) -> Result<ExitCode> {
     let Args { network, out, sites, .. } = args;
     fs::metadata(&args.data).with_context(|| input::name(&args.data))?;
     ensure!(
@@ -187,7 +196,7 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
     };
     let curve = out.join(format!("{name}.tsv"));
     let monitor = &Screen { console, curve, bar: Mutex::default(), lines: Mutex::default() };
-    let (backend, esm) = &args.model.load(console)?;
+    let esm = &args.model.load(backend, console)?;
     let data = &Data {
         path: args.data.clone(),
         validation: args.validation.clone(),

@@ -12,6 +12,7 @@ use coevo::prediction::{Couplings, Prediction};
 use coevo::search::{Found, Search, Tool};
 use coevo::supplied::{Supplied, Tables};
 use coevo_io::{Alignment, Protein};
+use plmdca::Plm;
 use serde_json::Value;
 
 use crate::cli::batch::Task;
@@ -142,8 +143,9 @@ impl<'a> Sources<'a> {
     }
 
     fn couplings(&self, alignment: &Alignment) -> Result<Couplings> {
-        let settings =
-            couplings::Settings { max_memory: self.settings.max_memory, ..Default::default() };
+        let (plm, max_memory) =
+            (Plm::new().device(self.settings.device.gpu()), self.settings.max_memory);
+        let settings = couplings::Settings { plm, max_memory, ..Default::default() };
         couplings::infer(alignment, &settings, dca::progress_bar(self.console))
     }
 
