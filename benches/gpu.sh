@@ -12,9 +12,10 @@ shift
 cd "$(dirname "$0")" || exit
 
 # PyTorch's wheels bring cuBLAS and NVTX, which the system may lack.
-wheels=$(python3 -c 'import glob, nvidia; print(*(f for p in nvidia.__path__ for f in glob.glob(p + "/*/lib")), sep=":")')
-ldconfig -p | grep 'libcublas.so.1[23]' >/dev/null ||
+if ! ldconfig -p | grep 'libcublas.so.1[23]' >/dev/null; then
+    wheels=$(python3 -c 'import glob, site; print(*glob.glob(site.getsitepackages()[0] + "/nvidia/*/lib"), sep=":")')
     export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$wheels"
+fi
 export COEVO_TEST_GPU=1
 
 # Runs every test program under a command. Only the shim can remove a barrier.
