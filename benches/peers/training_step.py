@@ -114,6 +114,11 @@ class Contacts(Network):
         return logits, loss + fn.binary_cross_entropy_with_logits(scores, self.file["input:near"])
 
 
+def window(x: Tensor, size: int) -> Tensor:
+    """Returns each row side by side with its neighbours."""
+    return fn.pad(x, (0, 0, size // 2, size // 2)).unfold(0, size, 1).mT.flatten(1)
+
+
 class Sites(Network):
     """CoGANPPIS in its default configuration."""
 
@@ -128,13 +133,20 @@ class Sites(Network):
         scores = scores + self.linear("attention.protein_readout", protein).T
         attended = (scores + self.file["attention.coupling_readout"] * dca).softmax(-1) @ h
 
-        parts = [fn.pad(h, (0, 0, 3, 3)).unfold(0, 7, 1).mT.flatten(1), attended, h]
+        parts = [window(h, 7), attended, h]
         columns = fn.layer_norm(dca, dca.shape)[:, None]
         for at, size in enumerate(self.config["kernels"]):
             weight, bias = self.file[f"couplings{at}.weight"], self.file[f"couplings{at}.bias"]
             responses = fn.conv1d(columns, weight.T[:, None], bias[0], padding=size // 2)
             parts.append(responses.max(-1).values.relu())
-        parts.append(leaky(self.norm("shortcut.norm", self.linear("shortcut", embedding))))
+        x = leaky(self.norm("shortcut.norm", self.linear("shortcut", embedding)))
+        spread = dca / (dca.sum(1, keepdim=True) + 0.5)
+        for at in range(self.config["context_layers"]):
+            message = self.linear(f"context{at}.message", x, self.file["input:features"])
+            message = leaky(self.norm(f"context{at}.norm", message))
+            heard = [window(message, 9), spread @ message, message.mean(0).expand_as(message)]
+            x = x + self.linear(f"context{at}.merge", *heard)
+        parts.append(x)
         for layer in range(len(self.config["hidden"])):
             parts = [self.linear(f"hidden{layer}", *parts).relu()]
         logits = self.linear("exit", *parts)

@@ -65,8 +65,27 @@ fn logits(
     weights.linear("exit", &x)
 }
 
+/// One of the default configuration's context layers, on the shortcut `x`.
+fn context(weights: &Plain, name: &str, x: &Vectors, features: &Vectors, dca: &Vectors) -> Vectors {
+    let message = |(x, features): (&Vec<f64>, &Vec<f64>)| {
+        let mapped = weights.linear(&format!("{name}.message"), &[&x[..], features].concat());
+        leaky(&weights.affine(&format!("{name}.norm"), &standardise(&mapped)))
+    };
+    let messages: Vectors = x.iter().zip(features).map(message).collect();
+    let zeros = vec![0.0; messages[0].len()];
+    let update = |i: usize| {
+        let along = (i..i + 9).flat_map(|at| messages.get(at.wrapping_sub(4)).unwrap_or(&zeros));
+        let total = 0.5 + dca[i].iter().sum::<f64>();
+        let around = (0..zeros.len())
+            .map(|c| (0..LENGTH).map(|j| dca[i][j] / total * messages[j][c]).sum::<f64>());
+        let heard: Vec<_> = along.copied().chain(around).chain(mean(&messages)).collect();
+        add(&x[i], &weights.linear(&format!("{name}.merge"), &heard))
+    };
+    (0..LENGTH).map(update).collect()
+}
+
 fn check(config: Config) {
-    let config = Config { hidden: vec![70, 30, 8], ..config };
+    let config = Config { hidden: vec![70, 30, 8], site_weight: 4.0, ..config };
     let cpu = Cpu::new(Precision::F32);
     let mut model =
         Model::<_, SiteNetwork>::random(&cpu, config.clone(), &language_model(10, 3), 0).unwrap();
@@ -75,7 +94,7 @@ fn check(config: Config) {
     let half = random((LENGTH, LENGTH), 2).mapv(|x| x.powi(4) / 2.0);
     let couplings = &half + &half.t();
 
-    // The default configuration's two additions are projections of the embedding.
+    // The default configuration's additions are two projections of the embedding, and the context.
     let project = |name: &str, x: &[f64]| {
         weights.affine(&format!("{name}.norm"), &standardise(&weights.linear(name, x)))
     };
@@ -90,8 +109,12 @@ fn check(config: Config) {
     let shortcut = |i: usize| {
         config.shortcut.map(|_| leaky(&project("shortcut", &embeddings[i]))).unwrap_or_default()
     };
+    let mut shortcut: Vectors = (0..LENGTH).map(shortcut).collect();
+    for at in 0..config.context_layers {
+        shortcut = context(&weights, &format!("context{at}"), &shortcut, &to_rows(&features), &dca);
+    }
     let expected: Vectors =
-        (0..LENGTH).map(|i| logits(&weights, &config, &h, &dca, &shortcut(i), i)).collect();
+        (0..LENGTH).map(|i| logits(&weights, &config, &h, &dca, &shortcut[i], i)).collect();
     let alpha: Vectors = (0..LENGTH).map(|i| attention(&weights, &h, &dca, i)).collect();
     // Eq. 10 and 16.
     let sites: Vec<_> = (0..LENGTH).map(|i| i % 3 == 0).collect();
@@ -119,5 +142,5 @@ fn the_paper_configuration_follows_its_equations() {
 
 #[test]
 fn the_default_configuration_follows_them_with_its_additions() {
-    check(Config::default());
+    check(Config { context_layers: 2, ..Config::default() });
 }

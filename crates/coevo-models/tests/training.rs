@@ -134,8 +134,13 @@ fn the_site_network_learns_a_rule_for_each_partner_and_survives_saving() {
         states: store,
         monitor: &Curve::default(),
     };
-    let config =
-        sites::Config { window: 1, hidden: vec![32], structure_width: 8, ..Default::default() };
+    let config = sites::Config {
+        window: 1,
+        context_layers: 1,
+        hidden: vec![32],
+        structure_width: 8,
+        ..Default::default()
+    };
     let mut model =
         Model::<_, SiteNetwork>::random(backend, config, trainer.esm.identity(), 0).unwrap();
     sites::train_structure(&trainer, &mut model, &annotated, &schedule(15.0)).unwrap();

@@ -9,8 +9,8 @@ use crate::regression::sigmoid;
 pub const BINS: usize = 37;
 /// The bins below 8 Å.
 const CONTACT: std::ops::Range<usize> = 1..13;
-/// The distance that bin 0 stands for in an expected distance.
-const BEYOND: f32 = 22.0;
+/// The distance that bin 0 stands for in an expected distance: about the mean of such pairs.
+const BEYOND: f32 = 30.0;
 
 /// The bin of a distance in ångström. Anything below 2.5 Å is in bin 1.
 pub fn bin(distance: f32) -> usize {
@@ -47,7 +47,7 @@ impl Distances {
         self.summarise(|bins| bins[CONTACT].iter().sum::<f32>().clamp(0.0, 1.0))
     }
 
-    /// The L×L expected distances, with any beyond 20 Å counted as 22 Å, and 0 on the diagonal.
+    /// The L×L expected distances, with any beyond 20 Å counted as 30 Å, and 0 on the diagonal.
     pub fn expected(&self) -> Array2<f32> {
         let centre = |bin: usize| if bin == 0 { BEYOND } else { 1.75 + 0.5 * bin as f32 };
         let mut expected =

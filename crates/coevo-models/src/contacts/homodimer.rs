@@ -26,7 +26,10 @@ pub struct HomodimerNetwork {
 
 impl Network for HomodimerNetwork {
     const NAME: &'static str = "homodimer";
-    const SHIPPED: &'static [(usize, &'static [u8])] = &[];
+    const SHIPPED: &'static [(usize, &'static [u8])] = &[
+        (12, include_bytes!("../../weights/homodimer-35m.safetensors")),
+        (33, include_bytes!("../../weights/homodimer-650m.safetensors")),
+    ];
     type Config = Config;
     type Fitted = Calibration;
 

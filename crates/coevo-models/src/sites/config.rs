@@ -10,7 +10,7 @@ pub struct Config {
     pub projection: Option<usize>,
     /// If present, the embedding is also projected to this width for the prediction layers.
     pub shortcut: Option<usize>,
-    /// The layers that pass the shortcut between neighbours in the sequence and in space.
+    /// The layers that pass any shortcut between neighbours in the sequence and in space.
     #[serde(default)]
     pub context_layers: usize,
     /// Where the coupling matrix comes from.
@@ -80,8 +80,6 @@ impl Config {
             Some("every size must be from 1 to 4096")
         } else if self.context_layers.max(self.hetero_repeats) > 64 {
             Some("the context layers and the repeats must be at most 64")
-        } else if self.context_layers > 0 && self.shortcut.is_none() {
-            Some("context layers need a shortcut")
         } else if odd().any(|size| size % 2 == 0) {
             Some("the window and the kernels must have odd sizes")
         } else if ![self.dropout, self.embedding_dropout]
@@ -98,10 +96,13 @@ impl Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            projection: Some(64),
-            shortcut: Some(128),
+            projection: Some(32),
+            shortcut: Some(192),
+            context_layers: 6,
             embedding_dropout: 0.25,
-            hidden: vec![512, 128, 8],
+            hidden: vec![256, 64],
+            site_weight: 1.5,
+            hetero_repeats: 1,
             ..Self::paper()
         }
     }

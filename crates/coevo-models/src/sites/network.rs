@@ -109,7 +109,7 @@ impl Network for SiteNetwork {
 
         let width = config.projection.unwrap_or(FEATURES);
         let shortcut_width = config.shortcut.unwrap_or(0);
-        let context = (0..config.context_layers)
+        let context = (0..config.shortcut.map_or(0, |_| config.context_layers))
             .map(|at| Context::new(layout, &format!("context{at}"), shortcut_width, FEATURES))
             .collect();
         let attention = Attention::new(layout, width);

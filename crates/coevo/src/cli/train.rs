@@ -63,18 +63,18 @@ pub struct Args {
 
 #[derive(clap::Args)]
 struct Pace {
-    /// Passes over the training data
-    #[arg(long, default_value_t = 3.0, value_parser = positive)]
-    epochs: f32,
-    /// The crops or proteins in one step
-    #[arg(long, default_value = "4", value_name = "N")]
-    batch: NonZeroUsize,
-    /// The highest learning rate [default: 0.003 for contacts, else 0.001; a third with --from]
+    /// Passes over the training data [default: 3 for contacts, 6 for homodimer, 5 for sites]
+    #[arg(long, value_parser = positive)]
+    epochs: Option<f32>,
+    /// The crops or proteins in one step [default: 8; 4 for homodimer]
+    #[arg(long, value_name = "N")]
+    batch: Option<NonZeroUsize>,
+    /// The highest learning rate [default: 0.004; 0.001 to go on from contact or site weights]
     #[arg(long, value_parser = positive)]
     rate: Option<f32>,
-    /// Shrinks the weight matrices by this multiple of the rate at each step
-    #[arg(long, default_value_t = 0.05, value_parser = not_negative, value_name = "X")]
-    weight_decay: f32,
+    /// Shrinks weight matrices by this multiple of the rate at each step [default: 0.1; 0.3 for sites]
+    #[arg(long, value_parser = not_negative, value_name = "X")]
+    weight_decay: Option<f32>,
     /// What moves the weight matrices
     #[arg(long, value_enum, default_value = "muon")]
     optimiser: Optimiser,
@@ -156,18 +156,19 @@ impl Args {
 
     fn schedule(&self) -> Schedule {
         let Pace { epochs, batch, rate, weight_decay, optimiser, seed } = self.pace;
-        let usual = match (self.network, &self.from) {
-            (Network::Homodimer, _) => 0.001,
-            (Network::Contacts, None | Some(Start::Scratch)) => 0.003,
-            (Network::Contacts, _) => 0.001,
-            (Network::Sites, None | Some(Start::Scratch)) => 0.001,
-            (Network::Sites, _) => 0.0003,
+        let (usual_epochs, usual_batch, usual_decay) = match self.network {
+            Network::Contacts => (3.0, 8, 0.1),
+            Network::Homodimer => (6.0, 4, 0.1),
+            Network::Sites => (5.0, 8, 0.3),
         };
+        let goes_on =
+            self.network != Network::Homodimer && !matches!(self.from, None | Some(Start::Scratch));
+        let epochs = epochs.unwrap_or(usual_epochs);
         Schedule {
             epochs,
-            batch: batch.get(),
-            rate: rate.unwrap_or(usual),
-            weight_decay,
+            batch: batch.map_or(usual_batch, NonZeroUsize::get),
+            rate: rate.unwrap_or(if goes_on { 0.001 } else { 0.004 }),
+            weight_decay: weight_decay.unwrap_or(usual_decay),
             muon: optimiser == Optimiser::Muon,
             validations: (epochs.ceil() as usize).clamp(1, 20),
             seed,

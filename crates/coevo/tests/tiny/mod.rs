@@ -85,8 +85,10 @@ pub fn with_weights() -> Sandbox {
             "contacts.json",
             r#"{ "node_widths": [8, 8], "channels": 8, "dilations": [1] }"#,
         );
-        sandbox
-            .write("sites.json", r#"{ "projection": 16, "hidden": [16], "structure_width": 8 }"#);
+        sandbox.write(
+            "sites.json",
+            r#"{ "projection": 16, "context_layers": 1, "hidden": [16], "structure_width": 8 }"#,
+        );
         ["contacts", "sites"].map(|name| {
             sandbox.succeed(
                 format!("train {name} data --model esm --config {name}.json --epochs 1 -o run")

@@ -88,6 +88,9 @@ impl<'a> Sources<'a> {
     pub fn describe(&self) -> Result<Value> {
         let mut settings = self.settings.describe()?;
         settings["search"] = self.search.as_ref().map(Search::describe).into();
+        settings["msa"] = self.alignments.is_some().into();
+        settings["pssm"] = self.pssms.is_some().into();
+        settings["netsurfp"] = self.surfaces.is_some().into();
         Ok(settings)
     }
 
