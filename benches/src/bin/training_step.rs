@@ -56,7 +56,8 @@ fn contacts(request: &Request) -> Result<()> {
 
 fn sites(request: &Request) -> Result<()> {
     let config = sites::Config { dropout: 0.0, embedding_dropout: 0.0, ..Default::default() };
-    let (embedding, features) = (random(PROTEIN, WIDTH), random(PROTEIN, FEATURES));
+    let embedding = random(PROTEIN, config.embedding_width(WIDTH));
+    let features = random(PROTEIN, FEATURES);
     let half = random(PROTEIN, PROTEIN).mapv(|x| x.powi(8) / 2.0);
     let (couplings, sites) =
         (&half + &half.t(), Vec::from_iter((0..PROTEIN).map(|at| at % 5 == 0)));

@@ -26,6 +26,8 @@ pub struct Predictor<B: Backend> {
     pub esm: Esm<B>,
     /// The network for contacts and distances, if they are wanted.
     pub contacts: Option<Model<B, ContactNetwork>>,
+    /// Whether the scores of its edge selector are wanted too.
+    pub edges: bool,
     /// The network for contacts between two copies of a chain, if they are wanted.
     pub homodimer: Option<Model<B, HomodimerNetwork>>,
     /// The network for sites, if they are wanted.
@@ -53,6 +55,8 @@ pub struct Query<'a> {
 pub struct Outcome {
     /// Distributions of distance.
     pub distances: Option<Distances>,
+    /// The L×L probabilities of contact by which each residue chose its edges.
+    pub edges: Option<Array2<f32>>,
     /// The L×L probabilities of contact between two copies.
     pub homodimer: Option<Array2<f32>>,
     /// Sites, secondary structure and accessibility.
@@ -68,6 +72,7 @@ pub struct Outcome {
 /// An [`Outcome`] that is still gathering windows.
 struct Blends {
     distances: Blend<Ix3, 2>,
+    edges: Blend<Ix2, 2>,
     homodimer: Blend<Ix2, 2>,
     residues: Blend<Ix2, 1>,
     attention: Blend<Ix2, 2>,
@@ -79,6 +84,7 @@ impl Blends {
     fn new(length: usize) -> Self {
         Self {
             distances: Blend::new(length),
+            edges: Blend::new(length),
             homodimer: Blend::new(length),
             residues: Blend::new(length),
             attention: Blend::new(length),
@@ -90,6 +96,7 @@ impl Blends {
     fn finish(self) -> Outcome {
         Outcome {
             distances: self.distances.finish().map(|bins| Distances { bins }),
+            edges: self.edges.finish(),
             homodimer: self.homodimer.finish(),
             residues: self.residues.finish().map(|table| Residues { table }),
             attention: self.attention.finish(),
@@ -187,8 +194,11 @@ impl<B: Backend> Predictor<B> {
             blends.homodimer.add(window, model.predict(backend, inputs(pairs.clone())));
         }
         if let Some(model) = &self.contacts {
-            let distances = model.predict(backend, inputs(pairs), evidence.as_ref());
+            let (distances, edges) = model.predict(backend, inputs(pairs), evidence.as_ref());
             blends.distances.add(window, distances.bins);
+            if self.edges {
+                blends.edges.add(window, backend.download(&edges).mapv_into(sigmoid));
+            }
         }
     }
 }

@@ -90,7 +90,8 @@ fn check(config: Config) {
     let mut model =
         Model::<_, SiteNetwork>::random(&cpu, config.clone(), &language_model(10, 3), 0).unwrap();
     let weights = Plain::shake(&cpu, &mut model);
-    let (features, embedding) = (random((LENGTH, FEATURES), 0), random((LENGTH, 10), 1));
+    let features = random((LENGTH, FEATURES), 0);
+    let embedding = random((LENGTH, config.embedding_width(10)), 1);
     let half = random((LENGTH, LENGTH), 2).mapv(|x| x.powi(4) / 2.0);
     let couplings = &half + &half.t();
 

@@ -3,13 +3,13 @@
 mod common;
 
 use coevo_models::contacts::{self, BINS, ContactNetwork};
-use coevo_models::esm::{Esm, Maps, PairInput, Published};
+use coevo_models::esm::{Esm, Maps, PairInput};
 use coevo_models::sites::{self, FEATURES, Partner, SiteNetwork};
 use coevo_models::{Model, Network};
 use coevo_nn::ops::Class;
 use coevo_nn::{Backend, Checkpoint, Cpu, Cuda, Graph, Optimiser, Precision, Storage, Var};
 use coevo_shim::on_device;
-use common::{assert_close, language_model, random, sequence};
+use common::{assert_close, language_model, load_esm, random, sequence};
 use ndarray::Array2;
 
 const WIDTH: usize = 24;
@@ -83,7 +83,7 @@ fn sites<B: Backend>(backend: &B, config: &sites::Config, length: usize) -> Resu
     let half = random((length, length), 0).mapv(|x| x.powi(8) / 2.0);
     let inputs = sites::Inputs {
         features: random((length, FEATURES), 1),
-        embedding: backend.upload(random((length, WIDTH), 2).view()),
+        embedding: backend.upload(random((length, config.embedding_width(WIDTH)), 2).view()),
         couplings: &half + &half.t(),
     };
     let sites = Vec::from_iter((0..length).map(|at| at % 3 == 0));
@@ -143,9 +143,7 @@ fn the_site_network_agrees() {
 fn esm<B: Backend>(backend: &B) -> Esm<B> {
     let config = include_bytes!("../../../testdata/esm2_tiny/model/config.json");
     let weights = include_bytes!("../../../testdata/esm2_tiny/model/model.safetensors");
-    let (published, mut packed) = (Published::new(config, &[weights]).unwrap(), Vec::new());
-    published.pack(backend, &mut packed).unwrap();
-    Esm::new(backend, &published, packed.into()).unwrap()
+    load_esm(backend, config, weights)
 }
 
 fn features<B: Backend>(backend: &B, input: PairInput) -> Results {
@@ -153,10 +151,13 @@ fn features<B: Backend>(backend: &B, input: PairInput) -> Results {
     let all =
         esm(backend).run(backend, &sequences.each_ref().map(Vec::as_slice), Maps::Pairs(input));
     let results = all.into_iter().flat_map(|found| {
-        let tensors = [found.embedding, found.contacts.unwrap(), found.pairs.unwrap()];
+        let tensors = [found.embedding, found.inner, found.contacts.unwrap(), found.pairs.unwrap()];
         let values =
             tensors.map(|tensor| backend.download(&tensor)).into_iter().chain([found.logits]);
-        ["embedding", "contacts", "pairs", "logits"].map(String::from).into_iter().zip(values)
+        ["embedding", "inner", "contacts", "pairs", "logits"]
+            .map(String::from)
+            .into_iter()
+            .zip(values)
     });
     results.collect()
 }

@@ -3,10 +3,14 @@
 
 mod common;
 
+use std::collections::BTreeMap;
+
 use coevo_models::esm::{Maps, PairInput, Published};
 use coevo_nn::{Checkpoint, Cpu, Precision, Storage};
-use common::{assert_close, sequence, testdata, tiny_esm};
+use common::{assert_close, load_esm, sequence, testdata, tiny_esm};
 use ndarray::{Array2, Axis};
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
 
 fn reference() -> Checkpoint {
     Checkpoint::from_bytes(&testdata("esm2_tiny/reference.safetensors")).unwrap()
@@ -53,7 +57,7 @@ fn pair_inputs_are_made_from_the_attention_maps() {
     }
 
     let weights = testdata("esm2_tiny/model/model.safetensors");
-    let weights = safetensors::SafeTensors::deserialize(&weights).unwrap();
+    let weights = SafeTensors::deserialize(&weights).unwrap();
     let weights =
         coevo_nn::floats(&weights.tensor("esm.contact_head.regression.weight").unwrap()).unwrap();
     let strongest = pairs(PairInput::Strongest(3));
@@ -70,6 +74,22 @@ fn pair_inputs_are_made_from_the_attention_maps() {
     }
     let logits = reference.matrices["contacts"].mapv(|p| (p / (1.0 - p)).ln() / 4.0);
     assert_close(&square(&strongest, 3), &logits, 1e-4);
+}
+
+#[test]
+fn the_inner_layers_of_two_are_the_embedding_of_the_first_alone() {
+    let (cpu, residues) = (Cpu::new(Precision::F32), sequence(30, 0));
+    let config = String::from_utf8(testdata("esm2_tiny/model/config.json")).unwrap();
+    let config = config.replace(r#""num_hidden_layers": 2"#, r#""num_hidden_layers": 1"#);
+    let weights = testdata("esm2_tiny/model/model.safetensors");
+    let weights = SafeTensors::deserialize(&weights).unwrap();
+    let mut tensors: BTreeMap<_, _> = weights.tensors().into_iter().collect();
+    let regression = TensorView::new(Dtype::F32, vec![1, 4], &[0; 16]).unwrap();
+    tensors.insert("esm.contact_head.regression.weight".to_owned(), regression);
+    let first = load_esm(&cpu, config.as_bytes(), &safetensors::serialize(tensors, None).unwrap());
+
+    let [first, both] = [first, tiny_esm(&cpu)].map(|esm| esm.run(&cpu, &[&residues], Maps::None));
+    assert_eq!(cpu.download(&both[0].inner), cpu.download(&first[0].embedding));
 }
 
 #[test]

@@ -31,6 +31,8 @@ pub mod file {
     pub const DISTOGRAM: &str = "distogram.npz";
     /// The L×L expected distances.
     pub const DISTANCES: &str = "distances.npy";
+    /// The L×L scores of the contact network's edge selector.
+    pub const EDGES: &str = "edges.npy";
     /// The L×L probabilities of contact between two copies of the chain.
     pub const HOMODIMER: &str = "homodimer.npy";
     /// One row for each residue.

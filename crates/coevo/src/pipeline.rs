@@ -59,6 +59,8 @@ pub struct Settings {
     pub weights: Vec<PathBuf>,
     /// What predicts contacts, if they are wanted.
     pub contacts: Option<Contacts>,
+    /// Whether the scores of the contact network's edge selector are wanted too.
+    pub edges: bool,
     /// Whether contacts between two copies of the chain are wanted.
     pub homodimer: bool,
     /// The partner whose sites are called, if sites are wanted.
@@ -91,6 +93,7 @@ impl Settings {
             "shipped_weights": coevo_models::digest(shipped.as_bytes()),
             "weights": Checkpoints::read(&self.weights)?.describe(),
             "contacts": self.contacts,
+            "edges": self.edges,
             "homodimer": self.homodimer,
             "partner": self.sites,
             "attention": self.attention,
@@ -187,6 +190,7 @@ impl<B: Backend> Models<B> {
             backend,
             esm,
             contacts,
+            edges: settings.edges,
             homodimer,
             sites,
             attention: settings.attention,
@@ -217,6 +221,7 @@ impl<B: Backend> Models<B> {
         prediction.note("language_model_windows", windows);
         prediction.embedding = outcome.embedding;
         prediction.contacts = outcome.contact_head;
+        prediction.edges = outcome.edges;
         prediction.homodimer = outcome.homodimer;
         prediction.attention = outcome.attention;
         if let Some((distances, model)) = outcome.distances.zip(self.predictor.contacts.as_ref()) {

@@ -25,6 +25,8 @@ pub struct Prediction {
     pub contacts: Option<Array2<f32>>,
     /// Distributions of Cβ distances.
     pub distogram: Option<Distogram>,
+    /// L×L scores of the contact network's edge selector. Residue i joins the best of row i.
+    pub edges: Option<Array2<f32>>,
     /// L×L probabilities of contact between two copies of the chain, symmetric.
     pub homodimer: Option<Array2<f32>>,
     /// Interaction sites.
@@ -122,6 +124,7 @@ impl Prediction {
             supplied: Supplied::default(),
             contacts: None,
             distogram: None,
+            edges: None,
             homodimer: None,
             sites: None,
             attention: None,
@@ -150,8 +153,11 @@ impl Prediction {
     pub fn check(&self) -> Result<()> {
         let length = self.protein.len();
         let mut sizes: Vec<(&str, usize)> = Vec::new();
-        let mut squares =
-            vec![("contacts", self.contacts.as_ref()), ("homodimer", self.homodimer.as_ref())];
+        let mut squares = vec![
+            ("contacts", self.contacts.as_ref()),
+            ("edges", self.edges.as_ref()),
+            ("homodimer", self.homodimer.as_ref()),
+        ];
         if let Some(couplings) = &self.couplings {
             squares.extend(
                 [&couplings.scores, &couplings.probabilities].map(|a| ("couplings", Some(a))),

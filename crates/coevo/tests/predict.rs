@@ -223,6 +223,19 @@ fn supplied_tables_are_found_by_sequence_and_reach_the_network() {
 }
 
 #[test]
+fn the_edge_selector_scores_every_pair_and_changes_no_result() {
+    let sandbox = with_weights();
+    sandbox.write("in.fasta", format!(">a\n{}\n", sequence(LENGTH, 0)));
+    let contacts = "contacts in.fasta --model esm --weights contacts.weights";
+    sandbox.succeed(format!("{contacts} -o plain").split(' '));
+    sandbox.succeed(format!("{contacts} --edges -o out").split(' '));
+    let edges = array(&sandbox, "out/a/edges.npy");
+    assert!(edges.dim() == (LENGTH, LENGTH) && edges.iter().all(|p| (0.0..=1.0).contains(p)));
+    assert!(edges.std(0.0) > 0.0 && !sandbox.path("plain/a/edges.npy").exists());
+    assert_eq!(array(&sandbox, "out/a/contacts.npy"), array(&sandbox, "plain/a/contacts.npy"));
+}
+
+#[test]
 fn each_residue_shares_out_all_of_its_attention() {
     let sandbox = with_weights();
     sandbox.write("in.fasta", format!(">a\n{}\n", sequence(LENGTH, 0)));

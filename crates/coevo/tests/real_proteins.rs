@@ -80,6 +80,17 @@ fn the_contact_network_beats_the_language_models_own_head() {
 
 #[test]
 #[ignore = "needs ../shared/data, and ESM-2 35M from huggingface.co"]
+fn the_homodimer_network_is_far_above_chance() {
+    let (sandbox, dimers) = (Sandbox::new(), shared("contacts/dimers_test.jsonl.gz"));
+    let flags = args!["--homodimer", "--model", "35m", "--shard", "1/2", "-o", "out"];
+    sandbox.succeed(args!["contacts", dimers].into_iter().chain(flags));
+    let flags = args!["--scores", "homodimer", "--allow-missing", "--json"];
+    let scores = sandbox.json(args!["eval", "contacts", "out", dimers].iter().chain(&flags));
+    assert!(scores["precision"]["interchain"]["10"]["value"].as_f64().unwrap() > 0.15, "{scores}");
+}
+
+#[test]
+#[ignore = "needs ../shared/data, and ESM-2 35M from huggingface.co"]
 fn the_site_network_is_far_above_chance() {
     let (sandbox, labels) = (Sandbox::new(), shared("sites/labels/dset448.txt.gz"));
     sandbox.succeed(args!["sites", labels, "--model", "35m", "-o", "out"]);

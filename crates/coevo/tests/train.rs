@@ -159,6 +159,25 @@ fn freezing_moves_only_the_prediction_layers_and_a_missing_head_is_borrowed() {
 }
 
 #[test]
+fn only_the_chosen_sets_of_a_collection_are_learnt_from() {
+    let sandbox = with_weights();
+    tiny::write_data(&sandbox);
+    sandbox.write("data/sites/labels/other.txt", sandbox.read("data/sites/labels/own.txt"));
+    let list = sandbox.read("data/sites/training-ids.tsv");
+    let renamed = list.lines().map(|line| match line.contains("hetero") {
+        true => line.replace("own", "other") + "\n",
+        false => format!("{line}\n"),
+    });
+    sandbox.write("data/sites/training-ids.tsv", String::from_iter(renamed));
+    let train = "train sites data --model esm --from sites.weights --epochs 0.2 -o run --sets";
+    sandbox.succeed(format!("{train} other").split(' '));
+    assert_eq!(examples(&sandbox, "run/sites.safetensors", "sites").iter().sum::<u64>(), 40);
+    let calls = &checkpoint(&sandbox, "run/sites.safetensors").1["fitted"]["calls"];
+    assert!(calls[0].is_null() && !calls[1].is_null(), "{calls}");
+    assert!(sandbox.fail(format!("{train} own,typo").split(' ')).contains("\"typo\""));
+}
+
+#[test]
 fn a_network_that_learnt_no_distances_writes_none() {
     let sandbox = with_complexes();
     sandbox.write("ablation.json", r#"{ "distances": false, "language_model": false }"#);

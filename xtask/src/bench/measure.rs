@@ -1,10 +1,9 @@
 //! The time and the peak memory of a whole process.
 
-use std::fs;
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
+use std::{fs, io, thread};
 
 use anyhow::{Context, Result, ensure};
 
@@ -12,29 +11,41 @@ use anyhow::{Context, Result, ensure};
 pub struct Cost {
     pub seconds: f64,
     pub megabytes: f64,
+    /// Whether the process was stopped before its end.
+    pub is_stopped: bool,
 }
 
 /// Runs a command to its end. Its peak memory is the last high-water mark that Linux showed.
 pub fn measure(command: &mut Command) -> Result<Cost> {
+    measure_for(f64::INFINITY, command)
+}
+
+/// The same, but stops the process after so many seconds.
+pub fn measure_for(patience: f64, command: &mut Command) -> Result<Cost> {
     let (name, start) = (command.get_program().display().to_string(), Instant::now());
     let child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
-    let child = child.with_context(|| format!("cannot start {name}"))?;
-    let (process, is_over) = (child.id(), AtomicBool::new(false));
-    thread::scope(|scope| {
-        let watcher = scope.spawn(|| {
-            let mut peak = f64::NAN;
-            while !is_over.load(Ordering::Relaxed) {
-                peak = high_water_mark(process).unwrap_or(peak);
-                thread::sleep(Duration::from_millis(20));
-            }
-            peak
-        });
-        let (output, seconds) = (child.wait_with_output(), start.elapsed().as_secs_f64());
-        is_over.store(true, Ordering::Relaxed);
-        let output = output?;
-        ensure!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stderr));
-        Ok(Cost { seconds, megabytes: watcher.join().expect("the watcher does not panic") })
-    })
+    let mut child = child.with_context(|| format!("cannot start {name}"))?;
+    let (messages, (ended, end)) = (child.stderr.take().expect("it is piped"), mpsc::channel());
+    // The pipe closes when the process ends.
+    thread::spawn(move || ended.send(io::read_to_string(messages)));
+    let mut megabytes = f64::NAN;
+    loop {
+        megabytes = high_water_mark(child.id()).unwrap_or(megabytes);
+        if let Ok(messages) = end.recv_timeout(Duration::from_millis(20)) {
+            ensure!(child.wait()?.success(), "{name}: {}", messages?);
+            return Ok(Cost {
+                seconds: start.elapsed().as_secs_f64(),
+                megabytes,
+                is_stopped: false,
+            });
+        }
+        let seconds = start.elapsed().as_secs_f64();
+        if seconds > patience {
+            child.kill()?;
+            child.wait()?;
+            return Ok(Cost { seconds, megabytes, is_stopped: true });
+        }
+    }
 }
 
 /// In megabytes.

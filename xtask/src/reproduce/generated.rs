@@ -14,7 +14,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use super::Args;
-use super::sets::label_lines;
+use super::sets::{label_lines, ppbs_parts};
 use crate::{files, shell};
 
 /// What a report of these data opens with.
@@ -134,7 +134,7 @@ impl Generator<'_> {
     }
 
     fn labelled(&mut self, file: &str, count: usize) -> Result<Vec<Labelled>> {
-        let set = file.split('.').next().unwrap_or(file);
+        let set = file.split(['/', '.']).nth(1).unwrap_or(file);
         let proteins = Vec::from_iter((0..count).map(|at| {
             let protein = Protein::new(format!("{set}_{at}"), self.sequence());
             Labelled {
@@ -142,23 +142,27 @@ impl Generator<'_> {
                 protein,
             }
         }));
-        self.write(&format!("sites/labels/{file}.gz"), label_lines(&proteins))?;
+        self.write(&format!("sites/{file}.gz"), label_lines(&proteins))?;
         Ok(proteins)
     }
 
     fn site_sets(&mut self) -> Result<()> {
         let mut listed = "set\tid\tpartner\tclear_of_dset422\n".to_owned();
-        for (set, end, partner) in [("dset500", "txt", "any"), ("train335", "fa", "hetero")] {
-            for known in self.labelled(&format!("{set}.{end}"), 30)? {
-                listed += &format!("{set}\t{}\t{partner}\tyes\n", known.protein.id);
-            }
+        let mut list = |set: &str, partner: &str, proteins: Vec<Labelled>| {
+            let line = |known: Labelled| format!("{set}\t{}\t{partner}\tyes\n", known.protein.id);
+            listed.extend(proteins.into_iter().map(line));
+        };
+        for part in ppbs_parts() {
+            let file = part.replace("ppbs_", "ppbs/labels_") + ".txt";
+            list("ppbs", "any", self.labelled(&file, 3)?);
         }
+        list("dset500", "any", self.labelled("labels/dset500.txt", 10)?);
+        list("train335", "hetero", self.labelled("labels/train335.fa", 30)?);
         self.write("sites/training-ids.tsv", listed)?;
 
-        let thirds =
-            ["dset186.txt", "dset72.txt", "dset164.txt"].map(|file| self.labelled(file, 3));
+        let thirds = [186, 72, 164].map(|size| self.labelled(&format!("labels/dset{size}.txt"), 3));
         let dset422 = thirds.into_iter().collect::<Result<Vec<_>>>()?.concat();
-        let dset448 = self.labelled("dset448.txt", 9)?;
+        let dset448 = self.labelled("labels/dset448.txt", 9)?;
         for (set, proteins) in [("dset422", &dset422), ("dset448", &dset448)] {
             for (part, proteins) in ["train", "val", "test"].iter().zip(proteins.chunks(3)) {
                 let records = proteins.iter().map(|k| format!(">listed\n{}\n", k.protein.sequence));
@@ -174,7 +178,7 @@ impl Generator<'_> {
         let mut aligned =
             Vec::from_iter(dset448[..3].iter().map(|known| ("dset448", known.clone())));
         for set in ["test60", "test315"] {
-            let proteins = self.labelled(&format!("{set}.fa"), 3)?;
+            let proteins = self.labelled(&format!("labels/{set}.fa"), 3)?;
             let cells = |letter: u8, is_site: bool| format!("\t{}\t{letter}", u8::from(is_site));
             let released = residue_table("\tlabel\tAlphabet", &proteins, cells);
             self.write(&format!("sites/published/{set}.tsv.gz"), released)?;

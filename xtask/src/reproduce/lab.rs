@@ -14,6 +14,10 @@ use super::sets::{Missing, Sets};
 use super::{Args, generated};
 use crate::shell;
 
+/// The site network learns from this large set first. The others are so small that it would learn
+/// them by heart in a whole run, so they come afterwards, for one epoch.
+const FIRST_SITES: &str = "ppbs";
+
 /// How much a network is trained.
 #[derive(Clone, Copy)]
 pub struct Budget {
@@ -149,18 +153,28 @@ impl Lab {
 
     /// Trains a network by the recipe of the shipped weights.
     pub fn retrain(&self, model: &str, network: &str) -> Result<PathBuf> {
-        let flags = match network {
-            "homodimer" => {
-                self.sets.chain_file("dimers_train")?;
-                Call::new("--from").arg(self.retrain(model, "contacts")?)
-            }
-            _ => {
-                self.sets.chain_file("train")?;
-                self.configuration(network, "default")?
-            }
+        let train = |flags: Call| {
+            self.coevo.train(
+                network,
+                &self.args.data,
+                flags.with("--model", model).words(&self.recipe()),
+            )
         };
-        let flags = flags.with("--model", model).words(&self.recipe());
-        self.coevo.train(network, &self.args.data, flags)
+        self.sets.chain_file(if network == "homodimer" { "dimers_train" } else { "train" })?;
+        match network {
+            "homodimer" => train(Call::new("--from").arg(self.retrain(model, "contacts")?)),
+            "contacts" => train(self.configuration(network, "default")?),
+            _ => {
+                let mut later =
+                    BTreeSet::from_iter(self.sets.training()?.into_iter().map(|(id, _)| id.set));
+                later.remove(FIRST_SITES);
+                let first =
+                    train(self.configuration(network, "default")?.with("--sets", FIRST_SITES))?;
+                let once = self.args.epochs.is_none().then_some("1");
+                let flags = Call::new("--rate 0.002").each("--epochs", once);
+                train(flags.with("--from", first).each("--sets", later))
+            }
+        }
     }
 
     /// Whether this run retrains a network.

@@ -84,11 +84,7 @@ impl Sets {
         };
         let name = match (set, set.strip_prefix("ppbs_")) {
             ("dset422", _) => return union(&["dset186", "dset72", "dset164"].map(String::from)),
-            ("ppbs", _) => {
-                let levels = ["70", "homology", "topology", "none"];
-                let parts = ["validation", "test"].map(|p| levels.map(|l| format!("ppbs_{p}_{l}")));
-                return union(parts.as_flattened());
-            }
+            ("ppbs", _) => return union(&ppbs_parts()),
             ("train335" | "test60" | "test315", _) => format!("labels/{set}.fa"),
             (_, Some(part)) => format!("ppbs/labels_{part}.txt"),
             (_, None) => format!("labels/{set}.txt"),
@@ -170,4 +166,10 @@ pub fn label_lines<'a>(proteins: impl IntoIterator<Item = &'a Labelled>) -> Stri
         format!(">{}\n{}\n{labels}\n", protein.id, protein.sequence)
     });
     lines.collect()
+}
+
+/// The label sets that make up PPBS.
+pub fn ppbs_parts() -> Vec<String> {
+    let levels = ["70", "homology", "topology", "none"];
+    ["validation", "test"].map(|part| levels.map(|level| format!("ppbs_{part}_{level}"))).concat()
 }

@@ -122,28 +122,36 @@ impl ContactNetwork {
         Outputs { edges: scores, bins: self.exit.apply(graph, &[&pairs]), pairs }
     }
 
-    /// The distances before calibration.
-    pub(super) fn distances<B: Backend>(&self, graph: &Graph<B>, inputs: Inputs<B>) -> Distances {
-        let (logits, backend) = (self.forward(graph, inputs).bins, graph.backend());
-        Distances::from_pair_map(backend.download(&backend.softmax(logits.into_value())))
+    /// The distances before calibration, and the edge selector's logits.
+    pub(super) fn distances<B: Backend>(
+        &self,
+        graph: &Graph<B>,
+        inputs: Inputs<B>,
+    ) -> (Distances, B::Tensor) {
+        let (Outputs { edges, bins, pairs }, backend) =
+            (self.forward(graph, inputs), graph.backend());
+        drop(pairs);
+        let bins = backend.download(&backend.softmax(bins.into_value()));
+        (Distances::from_pair_map(bins), edges.into_value())
     }
 }
 
 impl<B: Backend> Model<B, ContactNetwork> {
-    /// The distances in a protein of up to one window.
+    /// The distances in a protein of up to one window, and the L×L logits by which each residue
+    /// chose its edges in the protein graph.
     pub fn predict(
         &self,
         backend: &B,
         inputs: Inputs<B>,
         evidence: Option<&Evidence>,
-    ) -> Distances {
+    ) -> (Distances, B::Tensor) {
         let graph = Graph::prediction(backend, &self.parameters);
-        let mut distances = self.network.distances(&graph, inputs);
+        let (mut distances, edges) = self.network.distances(&graph, inputs);
         let mut logits = self.fitted.calibration.apply(distances.contact_logits());
         if let Some(evidence) = evidence {
             logits = self.fitted.fusion.apply(logits.view(), evidence);
         }
         distances.reweigh(&logits);
-        distances
+        (distances, edges)
     }
 }

@@ -66,7 +66,11 @@ impl<B: Backend> Structures<'_, B> {
     ) -> Result<Array2<f32>> {
         let crop = Crop::whole(chain);
         let inputs = crop.inputs(backend, self.cache, self.network.config.pair_input)?;
-        Ok(self.network.distances(&Graph::prediction(backend, parameters), inputs).contact_logits())
+        Ok(self
+            .network
+            .distances(&Graph::prediction(backend, parameters), inputs)
+            .0
+            .contact_logits())
     }
 }
 

@@ -10,6 +10,13 @@ pub struct Config {
     pub projection: Option<usize>,
     /// If present, the embedding is also projected to this width for the prediction layers.
     pub shortcut: Option<usize>,
+    /// Whether those projections read the mean of the language model's inner layers too.
+    #[serde(default)]
+    pub inner_layers: bool,
+    /// If present, what they read is cut off at this size. A few channels of ESM-2 are so large that
+    /// dropping them out drowns the rest.
+    #[serde(default)]
+    pub embedding_limit: Option<f32>,
     /// The layers that pass any shortcut between neighbours in the sequence and in space.
     #[serde(default)]
     pub context_layers: usize,
@@ -30,9 +37,6 @@ pub struct Config {
     pub dropout: f32,
     /// The weight of a site in the loss (eq. 16).
     pub site_weight: f32,
-    /// An epoch shows each protein with sites for another protein this many more times.
-    #[serde(default)]
-    pub hetero_repeats: usize,
     /// The width of the head that predicts secondary structure and accessibility.
     pub structure_width: usize,
 }
@@ -58,6 +62,8 @@ impl Config {
         Self {
             projection: None,
             shortcut: None,
+            inner_layers: false,
+            embedding_limit: None,
             context_layers: 0,
             couplings: Couplings::Both,
             embedding_dropout: 0.0,
@@ -67,9 +73,13 @@ impl Config {
             hidden: vec![1024, 256, 8],
             dropout: 0.1,
             site_weight: 4.0,
-            hetero_repeats: 0,
             structure_width: 96,
         }
+    }
+
+    /// The columns of [`Inputs::embedding`](super::Inputs::embedding), for a language model so wide.
+    pub fn embedding_width(&self, width: usize) -> usize {
+        width * (1 + usize::from(self.inner_layers))
     }
 
     pub(super) fn fault(&self) -> Option<&'static str> {
@@ -78,8 +88,10 @@ impl Config {
         let mut sizes = widths.chain(odd()).chain([&self.filters, &self.structure_width]);
         if sizes.any(|size| !(1..=4096).contains(size)) {
             Some("every size must be from 1 to 4096")
-        } else if self.context_layers.max(self.hetero_repeats) > 64 {
-            Some("the context layers and the repeats must be at most 64")
+        } else if self.context_layers > 64 {
+            Some("the context layers must be at most 64")
+        } else if self.embedding_limit.is_some_and(|limit| limit <= 0.0) {
+            Some("the limit of the embedding must be more than 0")
         } else if odd().any(|size| size % 2 == 0) {
             Some("the window and the kernels must have odd sizes")
         } else if ![self.dropout, self.embedding_dropout]
@@ -98,11 +110,12 @@ impl Default for Config {
         Self {
             projection: Some(32),
             shortcut: Some(192),
-            context_layers: 6,
+            inner_layers: true,
+            embedding_limit: Some(1.0),
+            context_layers: 4,
             embedding_dropout: 0.25,
             hidden: vec![256, 64],
             site_weight: 1.5,
-            hetero_repeats: 1,
             ..Self::paper()
         }
     }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use coevo_nn::Backend;
 use ndarray::{Array2, ArrayView2, Axis, aview1, s};
 
-use super::Couplings;
 use super::structure::{COARSE_STATES, STATES};
+use super::{Config, Couplings};
 use crate::evidence::NEAREST;
 use crate::regression::sigmoid;
 use crate::residues::{BACKGROUND, largest_area, one_hot};
@@ -20,7 +20,7 @@ pub const FEATURES: usize = 54;
 pub struct Inputs<B: Backend> {
     /// L×[`FEATURES`].
     pub features: Array2<f32>,
-    /// The language model's embedding.
+    /// The language model's embedding, and beside it its inner layers if the configuration has them.
     pub embedding: B::Tensor,
     /// L×L probabilities of contact, symmetric. They stand where the paper has its DCA matrix.
     pub couplings: Array2<f32>,
@@ -60,9 +60,10 @@ fn frequencies(pssm: &Array2<f32>) -> Array2<f32> {
 }
 
 /// What is known about a protein or a window before its sites are predicted.
-pub(super) struct Known<'a, B: Backend> {
+pub(super) struct Known<'a> {
     pub residues: &'a [u8],
-    pub embedding: B::Tensor,
+    pub embedding: Array2<f32>,
+    pub inner: Array2<f32>,
     /// The language model's logits of the tokens.
     pub logits: &'a Array2<f32>,
     /// The logits of its contact head.
@@ -71,7 +72,7 @@ pub(super) struct Known<'a, B: Backend> {
     pub pssm: Option<&'a Array2<f32>>,
 }
 
-impl<B: Backend> Known<'_, B> {
+impl Known<'_> {
     fn profile(&self) -> Array2<f32> {
         let mut profile = self.pssm.map_or_else(|| esm::profile(self.logits), frequencies);
         if let (Some(evidence), None) = (self.evidence, self.pssm) {
@@ -96,14 +97,26 @@ impl<B: Backend> Known<'_, B> {
         couplings
     }
 
+    fn embedding(&self, config: &Config) -> Array2<f32> {
+        let (length, width) = self.embedding.dim();
+        let limit = config.embedding_limit.unwrap_or(f32::INFINITY);
+        let mut joined = Array2::zeros((length, config.embedding_width(width)));
+        let parts = [&self.embedding, &self.inner];
+        for (mut columns, part) in joined.axis_chunks_iter_mut(Axis(1), width).zip(parts) {
+            columns.zip_mut_with(part, |cut, value| *cut = value.clamp(-limit, limit));
+        }
+        joined
+    }
+
     /// The network's inputs, given the secondary structure and accessibility.
-    pub fn into_inputs(
-        self,
+    pub fn inputs<B: Backend>(
+        &self,
+        backend: &B,
         structure: ArrayView2<f32>,
-        source: Couplings,
+        config: &Config,
         fusion: &Fusion,
     ) -> Inputs<B> {
-        let (profile, couplings) = (self.profile(), self.couplings(source, fusion));
+        let (profile, couplings) = (self.profile(), self.couplings(config.couplings, fusion));
         let mut features = one_hot(self.residues, FEATURES);
         // Log-odds against an even background, as in a PSSM, at about unit spread.
         features.slice_mut(s![.., 20..40]).assign(&profile.mapv(|p| (20.0 * p + 0.002).ln() / 3.0));
@@ -119,6 +132,6 @@ impl<B: Backend> Known<'_, B> {
             let rest = rest.chain([self.residues.len() as f32 / 700.0]);
             row.iter_mut().skip(40).zip(rest).for_each(|(feature, value)| *feature = value);
         }
-        Inputs { features, embedding: self.embedding, couplings }
+        Inputs { features, embedding: backend.upload(self.embedding(config).view()), couplings }
     }
 }

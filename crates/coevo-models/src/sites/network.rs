@@ -97,8 +97,8 @@ impl Network for SiteNetwork {
     }
 
     fn new(config: &Config, language_model: &Identity, layout: &mut Layout) -> Self {
-        let embedding = language_model.width;
-        let structure = StructureHead::new(layout, embedding, config.structure_width);
+        let structure = StructureHead::new(layout, language_model.width, config.structure_width);
+        let embedding = config.embedding_width(language_model.width);
         let mut project = |name: &str, inputs, width, slope| {
             let norm = Normalisation::new(layout, &format!("{name}.norm"), width, Over::Row, slope);
             (Linear::new(layout, name, inputs, width), norm)

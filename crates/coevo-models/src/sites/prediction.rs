@@ -113,17 +113,18 @@ impl<B: Backend> Model<B, SiteNetwork> {
         let graph = Graph::prediction(backend, &self.parameters);
         let contacts =
             backend.download(features.contacts.as_ref().expect("the contact head was asked for"));
-        let known = Known::<B> {
+        let known = Known {
             residues,
-            embedding: features.embedding.clone(),
+            embedding: backend.download(&features.embedding),
+            inner: backend.download(&features.inner),
             logits: &features.logits,
             contacts,
             evidence,
             pssm: supplied.pssm.as_ref(),
         };
-        let structure = supplied.correct(self.network.structure.predict(&graph, &known.embedding));
-        let inputs =
-            known.into_inputs(structure.view(), self.config.couplings, &self.fitted.fusion);
+        let structure =
+            supplied.correct(self.network.structure.predict(&graph, &features.embedding));
+        let inputs = known.inputs(backend, structure.view(), &self.config, &self.fitted.fusion);
         let outputs = self.network.forward(&graph, &inputs);
         let mut sites = graph.read(&outputs.logits);
         for (mut logits, calls) in sites.columns_mut().into_iter().zip(&self.fitted.calls) {

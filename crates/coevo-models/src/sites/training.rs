@@ -48,10 +48,9 @@ impl Labelled {
 
     /// For each time that an epoch shows it, whether it comes with its alignment and its PSSM.
     /// Users may or may not have those, so a protein that has one is shown both ways.
-    fn showings(&self, hetero_repeats: usize) -> impl Iterator<Item = bool> {
+    fn showings(&self) -> impl Iterator<Item = bool> {
         let has_more = self.evidence.is_some() || self.supplied.pssm.is_some();
-        let repeats = if self.partner == Partner::Hetero { hetero_repeats } else { 0 };
-        (0..=repeats.max(has_more.into())).map(|showing| showing % 2 == 1)
+        [false].into_iter().chain(has_more.then_some(true))
     }
 }
 
@@ -78,16 +77,18 @@ impl<B: Backend> Sites<'_, B> {
     fn inputs(&self, graph: &Graph<B>, protein: &Labelled, with_more: bool) -> Result<Inputs<B>> {
         let (residues, nothing) = (&protein.sequence[..], Supplied::default());
         let supplied = if with_more { &protein.supplied } else { &nothing };
-        let known = Known::<B> {
+        let known = Known {
             residues,
-            embedding: graph.backend().upload(self.cache.embedding(residues)?.view()),
+            embedding: self.cache.embedding(residues)?,
+            inner: self.cache.inner(residues)?,
             logits: &self.cache.logits(residues)?,
             contacts: self.cache.contacts(residues)?,
             evidence: protein.evidence.as_ref().filter(|_| with_more),
             pssm: supplied.pssm.as_ref(),
         };
-        let structure = supplied.correct(self.network.structure.predict(graph, &known.embedding));
-        Ok(known.into_inputs(structure.view(), self.network.config.couplings, self.fusion))
+        let embedding = graph.backend().upload(known.embedding.view());
+        let structure = supplied.correct(self.network.structure.predict(graph, &embedding));
+        Ok(known.inputs(graph.backend(), structure.view(), &self.network.config, self.fusion))
     }
 
     /// The logit and the label of every validation residue with this kind of partner.
@@ -200,9 +201,10 @@ pub fn train<B: Backend>(
     let (proteins, cache) = (proteins.flat_map(Labelled::pieces)?, &trainer.cache());
     cache.fill(proteins.iter().map(|protein| &protein.sequence[..]), Maps::Contacts)?;
 
-    let examples = proteins.training.iter().flat_map(|protein| {
-        protein.showings(model.config.hetero_repeats).map(move |with_more| (protein, with_more))
-    });
+    let examples = proteins
+        .training
+        .iter()
+        .flat_map(|protein| protein.showings().map(move |with_more| (protein, with_more)));
     let task = Sites {
         network: &model.network,
         layers,

@@ -21,6 +21,7 @@ const VERSION: u32 = 1;
 #[derive(Clone, Copy, Debug)]
 enum Part {
     Embedding,
+    Inner,
     Logits,
     Contacts,
     Pairs(PairInput),
@@ -28,13 +29,12 @@ enum Part {
 
 impl Part {
     fn all(maps: Maps) -> Vec<Self> {
-        let mut parts = vec![Self::Embedding, Self::Logits, Self::Contacts];
-        match maps {
-            Maps::None => parts.truncate(2),
-            Maps::Contacts => {}
-            Maps::Pairs(input) => parts.push(Self::Pairs(input)),
-        }
-        parts
+        let more = match maps {
+            Maps::None => vec![],
+            Maps::Contacts => vec![Self::Contacts, Self::Inner],
+            Maps::Pairs(input) => vec![Self::Contacts, Self::Pairs(input)],
+        };
+        [vec![Self::Embedding, Self::Logits], more].concat()
     }
 }
 
@@ -56,7 +56,7 @@ impl<B: Backend> Cache<'_, B> {
     fn shape(&self, length: usize, part: Part) -> (usize, usize) {
         let (model, pairs) = (self.0.esm.identity(), pair_row(length, 0));
         match part {
-            Part::Embedding => (length, model.width),
+            Part::Embedding | Part::Inner => (length, model.width),
             Part::Logits => (length, esm::VOCABULARY),
             Part::Contacts => (pairs, 1),
             Part::Pairs(input) => (pairs, input.channels(model.layers, model.heads)),
@@ -105,6 +105,7 @@ impl<B: Backend> Cache<'_, B> {
             |tensor: Option<&B::Tensor>| self.0.backend.download(tensor.expect("it was asked for"));
         let (values, is_pairs) = match part {
             Part::Embedding => (download(Some(&features.embedding)), false),
+            Part::Inner => (download(Some(&features.inner)), false),
             Part::Logits => (features.logits.clone(), false),
             Part::Contacts => (download(features.contacts.as_ref()), true),
             Part::Pairs(_) => (download(features.pairs.as_ref()), true),
@@ -143,6 +144,11 @@ impl<B: Backend> Cache<'_, B> {
     /// L×width.
     pub fn embedding(&self, sequence: &[u8]) -> Result<Array2<f32>> {
         self.decode(sequence, Part::Embedding, 0..sequence.len())
+    }
+
+    /// The mean of the inner layers, L×width.
+    pub fn inner(&self, sequence: &[u8]) -> Result<Array2<f32>> {
+        self.decode(sequence, Part::Inner, 0..sequence.len())
     }
 
     /// The logits of the tokens at each residue.

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use coevo_models::esm::{Esm, Identity, Published};
 use coevo_models::{Model, Network};
-use coevo_nn::{Checkpoint, Cpu, Parameters};
+use coevo_nn::{Backend, Checkpoint, Cpu, Parameters};
 use ndarray::Array2;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -18,12 +18,15 @@ pub fn testdata(path: &str) -> Vec<u8> {
 }
 
 /// An ESM-2 with two layers of width 24 and random weights.
-pub fn tiny_esm(cpu: &Cpu) -> Esm<Cpu> {
+pub fn tiny_esm<B: Backend>(backend: &B) -> Esm<B> {
     let weights = testdata("esm2_tiny/model/model.safetensors");
-    let published = Published::new(&testdata("esm2_tiny/model/config.json"), &[&weights]).unwrap();
-    let mut packed = Vec::new();
-    published.pack(cpu, &mut packed).unwrap();
-    Esm::new(cpu, &published, packed.into()).unwrap()
+    load_esm(backend, &testdata("esm2_tiny/model/config.json"), &weights)
+}
+
+pub fn load_esm<B: Backend>(backend: &B, config: &[u8], weights: &[u8]) -> Esm<B> {
+    let (published, mut packed) = (Published::new(config, &[weights]).unwrap(), Vec::new());
+    published.pack(backend, &mut packed).unwrap();
+    Esm::new(backend, &published, packed.into()).unwrap()
 }
 
 /// A language model that only needs to have sizes.

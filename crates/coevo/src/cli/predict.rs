@@ -38,8 +38,11 @@ pub struct Contacts {
     /// Also predict the contacts between two copies of the chain
     #[arg(long)]
     homodimer: bool,
+    /// Also write the scores by which each residue chose its edges in the protein graph
+    #[arg(long)]
+    edges: bool,
     /// Give ESM-2's own contact head instead, which any size of it has
-    #[arg(long, conflicts_with_all = ["msa", "database", "weights", "homodimer"])]
+    #[arg(long, conflicts_with_all = ["msa", "database", "weights", "homodimer", "edges"])]
     esm_head: bool,
     #[command(flatten)]
     common: Common,
@@ -134,7 +137,8 @@ pub fn predict(args: Predict, console: &Console) -> Result<ExitCode> {
 pub fn contacts(args: Contacts, console: &Console) -> Result<ExitCode> {
     let contacts =
         Some(if args.esm_head { pipeline::Contacts::EsmHead } else { pipeline::Contacts::Network });
-    let wanted = Settings { contacts, homodimer: args.homodimer, ..Settings::default() };
+    let wanted =
+        Settings { contacts, edges: args.edges, homodimer: args.homodimer, ..Settings::default() };
     run("contacts", &args.common, args.networks, &Features::default(), wanted, console)
 }
 

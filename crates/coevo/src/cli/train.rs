@@ -63,7 +63,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 struct Pace {
-    /// Passes over the training data [default: 3 for contacts, 6 for homodimer, 5 for sites]
+    /// Passes over the training data [default: 3 for contacts, 6 for homodimer, 2 for sites]
     #[arg(long, value_parser = positive)]
     epochs: Option<f32>,
     /// The crops or proteins in one step [default: 8; 4 for homodimer]
@@ -89,6 +89,9 @@ struct Sites {
     /// What the sites in a file of labels touch
     #[arg(long, value_enum, default_value = "any")]
     partner: PartnerName,
+    /// Learn only from these label sets of a collection
+    #[arg(long, value_name = "SET,…", value_delimiter = ',')]
+    sets: Vec<String>,
     /// A folder with an alignment <id>.* for each protein that has one
     #[arg(long, value_name = "DIR")]
     msa: Option<PathBuf>,
@@ -159,7 +162,7 @@ impl Args {
         let (usual_epochs, usual_batch, usual_decay) = match self.network {
             Network::Contacts => (3.0, 8, 0.1),
             Network::Homodimer => (6.0, 4, 0.1),
-            Network::Sites => (5.0, 8, 0.3),
+            Network::Sites => (2.0, 8, 0.3),
         };
         let goes_on =
             self.network != Network::Homodimer && !matches!(self.from, None | Some(Start::Scratch));
@@ -188,7 +191,7 @@ fn train<B: Backend>(backend: &B, args: &Args, console: &Console) -> Result<Exit
     fs::metadata(&args.data).with_context(|| input::name(&args.data))?;
     ensure!(
         *network == Network::Sites || *sites == Sites::default(),
-        "--partner, --msa, --pssm, --freeze and --structure-from are for `coevo train sites` only"
+        "--partner, --sets, --msa, --pssm, --freeze and --structure-from are for `coevo train sites` only"
     );
     let (name, usual_start) = match network {
         Network::Contacts => ("contacts", Start::Scratch),
@@ -203,6 +206,7 @@ fn train<B: Backend>(backend: &B, args: &Args, console: &Console) -> Result<Exit
         validation: args.validation.clone(),
         limit: args.limit,
         partner: sites.partner.into(),
+        sets: sites.sets.clone(),
         alignments: sites.msa.clone(),
         pssms: sites.pssm.clone(),
     };

@@ -61,6 +61,7 @@ fn contents(prediction: &Prediction) -> Vec<(&'static str, Content<'_>)> {
         (file::COUPLINGS, prediction.couplings.as_ref().map(|couplings| &couplings.scores)),
         (file::CONTACTS, prediction.contacts.as_ref()),
         (file::DISTANCES, prediction.distogram.as_ref().map(|distogram| &distogram.expected)),
+        (file::EDGES, prediction.edges.as_ref()),
         (file::HOMODIMER, prediction.homodimer.as_ref()),
         (file::ATTENTION, prediction.attention.as_ref()),
         (file::EMBEDDING, prediction.embedding.as_ref()),

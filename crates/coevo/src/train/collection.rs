@@ -76,6 +76,7 @@ pub fn labelled(folder: &Path) -> Result<Vec<Listed>> {
             .with_context(|| format!("{}: there are no labels for {name}", list.display()))?
             .clone();
         proteins.push(Listed {
+            set: Some(row.set),
             cluster: clusters.get(name.as_str()).map(|&line| line.to_owned()),
             alignment: alignments.get(&name).cloned(),
             pssm: pssms.as_ref().map_or(Ok(None), |pssms| pssms.find(&protein))?,

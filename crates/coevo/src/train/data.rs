@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use coevo_eval::split;
 use coevo_io::{Protein, chains, labels};
 use coevo_models::contacts::Chain;
@@ -38,6 +38,8 @@ pub struct Data {
     pub limit: Option<usize>,
     /// What the sites in a file of labels touch.
     pub partner: Partner,
+    /// The label sets of a collection that are learnt from, or none for all. Every set validates.
+    pub sets: Vec<String>,
     /// A folder of alignments of labelled proteins.
     pub alignments: Option<PathBuf>,
     /// A file or a folder of their PSSMs.
@@ -49,6 +51,7 @@ pub struct Listed {
     pub protein: Protein,
     pub sites: Vec<bool>,
     pub partner: Partner,
+    pub set: Option<String>,
     pub cluster: Option<String>,
     pub alignment: Option<PathBuf>,
     pub pssm: Option<Array2<f32>>,
@@ -56,7 +59,7 @@ pub struct Listed {
 
 impl Listed {
     pub fn new(protein: Protein, sites: Vec<bool>, partner: Partner) -> Self {
-        Self { protein, sites, partner, cluster: None, alignment: None, pssm: None }
+        Self { protein, sites, partner, set: None, cluster: None, alignment: None, pssm: None }
     }
 }
 
@@ -167,6 +170,7 @@ impl Data {
             Form::Structures => structures::labelled(path),
             Form::File => input::read(path, |s| labels::read(s)?.map(|r| r.map(of_file)).collect()),
         })?;
+        self.choose_sets(&mut proteins)?;
         // Most users have a sequence alone, so a collection is validated and calibrated on that.
         for listed in &mut proteins.validation {
             (listed.alignment, listed.pssm) = (None, None);
@@ -193,6 +197,26 @@ impl Data {
         let [training, validation] = [proteins.training, proteins.validation]
             .map(|side| side.into_iter().map(&mut example).collect::<Result<_>>());
         Ok(Split { training: training?, validation: validation? })
+    }
+
+    /// Leaves the chosen sets to learn from, and their kinds of partner to validate on.
+    fn choose_sets(&self, proteins: &mut Split<Listed>) -> Result<()> {
+        if self.sets.is_empty() {
+            return Ok(());
+        }
+        let is_of = |listed: &Listed, set: &String| listed.set.as_ref() == Some(set);
+        let Split { training, validation } = proteins;
+        training.retain(|listed| self.sets.iter().any(|set| is_of(listed, set)));
+        for set in &self.sets {
+            let has_any = training.iter().any(|listed| is_of(listed, set));
+            ensure!(
+                has_any,
+                "{} has no protein of the set {set:?} to learn from",
+                self.path.display()
+            );
+        }
+        validation.retain(|held| training.iter().any(|listed| listed.partner == held.partner));
+        Ok(())
     }
 
     /// What `read` finds in the data. The validation side is a `share` of it, unless one was given.

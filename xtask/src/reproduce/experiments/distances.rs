@@ -129,8 +129,8 @@ fn error(lab: &Lab, _: &[&str], report: &mut Report) {
     report.text(&format!(
         "The absolute error of the expected distance, over the pairs of CAMEO 2022 at a separation \
          of {SEPARATION} or more that are predicted closer than {NEAR} Å. The pictures answer the \
-         paper's Figures 11 to 13, whose proteins are not available. They lack its edge matrix, \
-         which `coevo` does not write. Grey is unresolved, and distances fade to white at 20 Å."
+         paper's Figures 11 to 13, whose proteins are not available. Grey is unresolved, and \
+         distances fade to white at 20 Å."
     ));
     report.table(&["Model", "Pairs"], &["Mean error, Å"], &rows);
 }
@@ -150,7 +150,10 @@ fn pictures(
     for (quarters, rank) in (1..).zip(["upper quartile", "median", "lower quartile"]) {
         let Some((precision, chain)) = scored.get(scored.len() * quarters / 4) else { continue };
         let nearness = |distances: Array2<f32>| distances.mapv(|d| 1.0 - d.clamp(0.0, 20.0) / 20.0);
+        let call = lab.call("contacts --edges", model, &["contacts"])?;
+        let edges = lab.coevo.predict(call, [&chain.seq[..]])?.matrix(&chain.seq, "edges.npy")?;
         let picture = plot::maps(&[
+            ("Edge matrix", edges),
             ("Predicted contacts", predictions.matrix(&chain.seq, "contacts.npy")?),
             ("True contacts", labels(&chain.cb)),
             ("Predicted distances", nearness(predictions.matrix(&chain.seq, "distances.npy")?)),
