@@ -100,7 +100,7 @@ fn homologues_stay_on_one_side_of_the_split() {
 fn the_homodimer_network_learns_that_copies_lie_in_register() {
     let sandbox = with_complexes();
     let train =
-        "train homodimer pdb --model esm --from contacts.weights --epochs 25 --rate 0.02 -o run";
+        "train homodimer pdb --model esm --from contacts.weights --epochs 80 --rate 0.02 -o run";
     sandbox.succeed(train.split(' '));
     let weights = "--weights contacts.weights --weights run/homodimer.safetensors";
     sandbox
