@@ -151,7 +151,8 @@ fn features<B: Backend>(backend: &B, input: PairInput) -> Results {
     let all =
         esm(backend).run(backend, &sequences.each_ref().map(Vec::as_slice), Maps::Pairs(input));
     let results = all.into_iter().flat_map(|found| {
-        let tensors = [found.embedding, found.inner, found.contacts.unwrap(), found.pairs.unwrap()];
+        let tensors =
+            [found.embedding, found.inner.unwrap(), found.contacts.unwrap(), found.pairs.unwrap()];
         let values =
             tensors.map(|tensor| backend.download(&tensor)).into_iter().chain([found.logits]);
         ["embedding", "inner", "contacts", "pairs", "logits"]

@@ -88,8 +88,9 @@ fn the_inner_layers_of_two_are_the_embedding_of_the_first_alone() {
     tensors.insert("esm.contact_head.regression.weight".to_owned(), regression);
     let first = load_esm(&cpu, config.as_bytes(), &safetensors::serialize(tensors, None).unwrap());
 
-    let [first, both] = [first, tiny_esm(&cpu)].map(|esm| esm.run(&cpu, &[&residues], Maps::None));
-    assert_eq!(cpu.download(&both[0].inner), cpu.download(&first[0].embedding));
+    let [first, both] =
+        [first, tiny_esm(&cpu)].map(|esm| esm.run(&cpu, &[&residues], Maps::Contacts).remove(0));
+    assert_eq!(cpu.download(&both.inner.unwrap()), cpu.download(&first.embedding));
 }
 
 #[test]

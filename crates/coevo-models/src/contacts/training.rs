@@ -66,11 +66,9 @@ impl<B: Backend> Structures<'_, B> {
     ) -> Result<Array2<f32>> {
         let crop = Crop::whole(chain);
         let inputs = crop.inputs(backend, self.cache, self.network.config.pair_input)?;
-        Ok(self
-            .network
-            .distances(&Graph::prediction(backend, parameters), inputs)
-            .0
-            .contact_logits())
+        let (distances, _) =
+            self.network.distances(&Graph::prediction(backend, parameters), inputs);
+        Ok(distances.contact_logits())
     }
 }
 

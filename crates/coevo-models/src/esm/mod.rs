@@ -36,9 +36,9 @@ fn token(residue: u8) -> usize {
 pub struct Features<B: Backend> {
     /// The last layer's output, L×width.
     pub embedding: B::Tensor,
-    /// The mean output of the second half of the layers before it, each normalised like the last.
-    /// They know less of a residue's letter, and add to what is known of its surroundings.
-    pub inner: B::Tensor,
+    /// The mean output of the second half of the layers before it, each normalised like the last,
+    /// unless [`Maps::None`] was asked for.
+    pub inner: Option<B::Tensor>,
     /// The logits of the 33 tokens at each residue.
     pub logits: Array2<f32>,
     /// The L×L logits of ESM-2's own contact head, unless [`Maps::None`] was asked for.
@@ -134,11 +134,12 @@ impl<B: Backend> Esm<B> {
             .flat_map(|s| once(START).chain(s.iter().copied().map(token)).chain([END]));
         let mut x = backend.gather(&weights.tokens, &Lists::means(tokens.map(once)));
         let inner_layers = self.identity.layers / 2..self.identity.layers;
-        let mut inner = backend.zeros(x.rows(), x.columns());
+        let share = 1.0 / inner_layers.len() as f32;
+        let mut inner = probe.is_some().then(|| backend.zeros(x.rows(), x.columns()));
         for (at, layer) in weights.layers.iter().enumerate() {
             if inner_layers.contains(&at) {
-                let share = 1.0 / inner_layers.len() as f32;
-                inner = backend.combine(1.0, inner, share, &norm(&x, &weights.final_norm));
+                let add = |sum| backend.combine(1.0, sum, share, &norm(&x, &weights.final_norm));
+                inner = inner.map(add);
             }
             let qkv = dense(&norm(&x, &layer.attention_norm), &layer.qkv, Finish::Plain);
             let probing = probe.as_ref().map(|probe| (probe, &mut reductions[..]));
@@ -164,7 +165,7 @@ impl<B: Backend> Esm<B> {
             let rows = Lists::means(residues.clone().map(once));
             Features {
                 embedding: backend.gather(&x, &rows),
-                inner: backend.gather(&inner, &rows),
+                inner: inner.as_ref().map(|inner| backend.gather(inner, &rows)),
                 logits: logits.slice(ndarray::s![residues, ..]).to_owned(),
                 contacts,
                 pairs: pairs.flatten(),

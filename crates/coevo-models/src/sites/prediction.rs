@@ -101,7 +101,7 @@ impl<B: Backend> Model<B, SiteNetwork> {
     /// The sites in a protein of up to one window, and the L×L weights of the global attention.
     ///
     /// # Panics
-    /// If `features` lacks ESM-2's contact head.
+    /// If `features` were made with [`Maps::None`](crate::esm::Maps::None).
     pub fn predict(
         &self,
         backend: &B,
@@ -111,12 +111,12 @@ impl<B: Backend> Model<B, SiteNetwork> {
         supplied: &Supplied,
     ) -> (Residues, B::Tensor) {
         let graph = Graph::prediction(backend, &self.parameters);
-        let contacts =
-            backend.download(features.contacts.as_ref().expect("the contact head was asked for"));
+        let [inner, contacts] = [&features.inner, &features.contacts]
+            .map(|tensor| backend.download(tensor.as_ref().expect("maps were asked for")));
         let known = Known {
             residues,
             embedding: backend.download(&features.embedding),
-            inner: backend.download(&features.inner),
+            inner,
             logits: &features.logits,
             contacts,
             evidence,

@@ -105,7 +105,7 @@ impl<B: Backend> Cache<'_, B> {
             |tensor: Option<&B::Tensor>| self.0.backend.download(tensor.expect("it was asked for"));
         let (values, is_pairs) = match part {
             Part::Embedding => (download(Some(&features.embedding)), false),
-            Part::Inner => (download(Some(&features.inner)), false),
+            Part::Inner => (download(features.inner.as_ref()), false),
             Part::Logits => (features.logits.clone(), false),
             Part::Contacts => (download(features.contacts.as_ref()), true),
             Part::Pairs(_) => (download(features.pairs.as_ref()), true),

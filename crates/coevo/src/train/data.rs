@@ -38,7 +38,7 @@ pub struct Data {
     pub limit: Option<usize>,
     /// What the sites in a file of labels touch.
     pub partner: Partner,
-    /// The label sets of a collection that are learnt from, or none for all. Every set validates.
+    /// The label sets of a collection that are learnt from, or none for all.
     pub sets: Vec<String>,
     /// A folder of alignments of labelled proteins.
     pub alignments: Option<PathBuf>,
