@@ -3,7 +3,6 @@
 mod download;
 mod structures;
 
-use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -16,13 +15,14 @@ use self::download::download;
 use crate::{files, shell};
 
 /// What was converted, assembled or computed by other tools, and the tables that it leaves out.
-const UNAVAILABLE: [[&str; 2]; 9] = [
+const UNAVAILABLE: [[&str; 2]; 10] = [
     ["contacts/test_casp13.jsonl.gz", "CASP13 in contacts, esm-head and calibration"],
     ["contacts/test_casp14.jsonl.gz", "CASP14 in those"],
     ["contacts/test_casp15.jsonl.gz", "CASP15 in those"],
     ["contacts/ref_spot_contact_lm_casp14.jsonl.gz", "SPOT-Contact-LM in contacts"],
     ["contacts/dimers_test_casp14.jsonl.gz", "homodimers:casp14"],
     ["contacts/msa_targets.jsonl.gz", "contacts-msa and dca"],
+    ["sites/training-ids.tsv", "site-sets, sites-msa, attention, protocol and retraining sites"],
     ["sites/msa", "sites-msa, attention and couplings"],
     ["sites/pssm", "Dset422 in protocol"],
     ["sites/published", "the other methods in sites"],
@@ -43,7 +43,7 @@ pub struct Args {
     /// A copy of the wwPDB's archive
     #[arg(long, value_name = "URL", default_value = "https://files.wwpdb.org/pub/pdb/data")]
     wwpdb: String,
-    /// The folder of the lists of files, chains and training ids [default: xtask/data]
+    /// The folder of the lists of files and chains [default: xtask/data]
     #[arg(long, value_name = "DIR")]
     lists: Option<PathBuf>,
 }
@@ -99,9 +99,6 @@ pub fn run(args: &Args) -> Result<()> {
             Ok((bytes, "downloaded, with the right checksum".into()))
         }));
     }
-    failed.push(args.make("sites/training-ids.tsv", || {
-        Ok((fs::read(lists.join("training-ids.tsv"))?, "copied".into()))
-    }));
     for (set, listed) in sets {
         failed.push(args.make(&format!("contacts/{set}.jsonl.gz"), || {
             let chains = structures::rebuild(&listed, &args.wwpdb, &args.data.join("wwpdb"))?;

@@ -57,7 +57,6 @@ impl Mirror {
     fn list(&self, files: &str, chains: &str) {
         self.write("lists/files.tsv", format!("file\trepository\tcommit\tpath\tsha256\n{files}"));
         self.write("lists/chains.tsv", format!("set\tid\tlength\tdeposited\tcluster\n{chains}"));
-        self.write("lists/training-ids.tsv", "ids");
     }
 
     /// Whether the command succeeds, and all that it prints.
@@ -175,8 +174,7 @@ fn the_lists_give_the_public_data() {
     }
     let (succeeded, text) = mirror.fetch("--only sites --only secondary-structure");
     assert!(succeeded && text.matches("right checksum").count() == rows.len(), "{text}");
-    let ids = [mirror.path("data/sites/training-ids.tsv"), shared("sites/training-ids.tsv")];
-    assert!(fs::read(&ids[0]).unwrap() == fs::read(&ids[1]).unwrap());
+    assert!(text.contains("sites/training-ids.tsv: missing"), "{text}");
 }
 
 #[test]
