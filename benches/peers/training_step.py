@@ -122,37 +122,44 @@ def window(x: Tensor, size: int) -> Tensor:
 class Sites(Network):
     """CoGANPPIS in its default configuration."""
 
-    def forward(self) -> tuple[Tensor, Tensor]:
-        """Returns the logits of the residues, and the loss."""
+    def member(self, of: str, columns: Tensor, spread: Tensor) -> Tensor:
+        """Returns the logits of the member whose parameters' names begin with `of`."""
         embedding, dca = self.file["input:embedding"], self.file["input:couplings"]
-        h = self.linear("projection", self.file["input:features"], embedding)
-        h = self.norm("projection.norm", h)
-        protein = leaky(self.linear("attention.protein", h.mean(0) * h))
-        pair = leaky((h[:, None] * h) @ self.file["attention.pair"])
-        scores = (pair @ self.file["attention.pair_readout"])[..., 0]
-        scores = scores + self.linear("attention.protein_readout", protein).T
-        attended = (scores + self.file["attention.coupling_readout"] * dca).softmax(-1) @ h
+        h = self.linear(f"{of}projection", self.file["input:features"], embedding)
+        h = self.norm(f"{of}projection.norm", h)
+        protein = leaky(self.linear(f"{of}attention.protein", h.mean(0) * h))
+        pair = leaky((h[:, None] * h) @ self.file[f"{of}attention.pair"])
+        scores = (pair @ self.file[f"{of}attention.pair_readout"])[..., 0]
+        scores = scores + self.linear(f"{of}attention.protein_readout", protein).T
+        attended = (scores + self.file[f"{of}attention.coupling_readout"] * dca).softmax(-1) @ h
 
         parts = [window(h, 7), attended, h]
-        columns = fn.layer_norm(dca, dca.shape)[:, None]
         for at, size in enumerate(self.config["kernels"]):
-            weight, bias = self.file[f"couplings{at}.weight"], self.file[f"couplings{at}.bias"]
+            weight, bias = self.file[f"{of}couplings{at}.weight"], self.file[f"{of}couplings{at}.bias"]
             responses = fn.conv1d(columns, weight.T[:, None], bias[0], padding=size // 2)
             parts.append(responses.max(-1).values.relu())
-        x = leaky(self.norm("shortcut.norm", self.linear("shortcut", embedding)))
-        spread = dca / (dca.sum(1, keepdim=True) + 0.5)
+        x = leaky(self.norm(f"{of}shortcut.norm", self.linear(f"{of}shortcut", embedding)))
         for at in range(self.config["context_layers"]):
-            message = self.linear(f"context{at}.message", x, self.file["input:features"])
-            message = leaky(self.norm(f"context{at}.norm", message))
+            message = self.linear(f"{of}context{at}.message", x, self.file["input:features"])
+            message = leaky(self.norm(f"{of}context{at}.norm", message))
             heard = [window(message, 9), spread @ message, message.mean(0).expand_as(message)]
-            x = x + self.linear(f"context{at}.merge", *heard)
+            x = x + self.linear(f"{of}context{at}.merge", *heard)
         parts.append(x)
         for layer in range(len(self.config["hidden"])):
-            parts = [self.linear(f"hidden{layer}", *parts).relu()]
-        logits = self.linear("exit", *parts)
-        sites = (torch.arange(len(h)) % 5 == 0).float()
+            parts = [self.linear(f"{of}hidden{layer}", *parts).relu()]
+        return self.linear(f"{of}exit", *parts)
+
+    def forward(self) -> tuple[Tensor, Tensor]:
+        """Returns the last member's logits of the residues, and the loss."""
+        dca = self.file["input:couplings"]
+        columns = fn.layer_norm(dca, dca.shape)[:, None]
+        spread = dca / (dca.sum(1, keepdim=True) + 0.5)
+        prefixes = [f"member{at}." if at else "" for at in range(self.config["members"])]
+        logits = torch.stack([self.member(of, columns, spread) for of in prefixes])
+        sites = (torch.arange(len(dca)) % 5 == 0).float().expand(len(logits), -1)
         weight = torch.tensor(self.config["site_weight"])
-        return logits, fn.binary_cross_entropy_with_logits(logits[:, 0], sites, pos_weight=weight)
+        loss = fn.binary_cross_entropy_with_logits(logits[..., 0], sites, pos_weight=weight)
+        return logits[-1], loss
 
 
 def difference(found: Tensor, expected: Tensor) -> float:

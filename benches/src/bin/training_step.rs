@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use coevo_benches::{median_seconds, precision, random};
 use coevo_models::contacts::{self, BINS, ContactNetwork};
 use coevo_models::esm::Identity;
-use coevo_models::sites::{self, FEATURES, Partner, SiteNetwork};
+use coevo_models::sites::{self, FEATURES, Layers, Partner, SiteNetwork};
 use coevo_models::{Model, Network};
 use coevo_nn::ops::Class;
 use coevo_nn::{Checkpoint, Cpu, Graph, Optimiser, Precision, Storage, Stored, Var};
@@ -35,8 +35,9 @@ fn main() -> Result<()> {
 
 /// Without sampling or dropout, the two programs compute the same function.
 fn contacts(request: &Request) -> Result<()> {
-    let config = contacts::Config { sampled_neighbours: CROP, ..Default::default() };
-    let (embedding, pairs) = (random(CROP, WIDTH), random(CROP * CROP, 64));
+    let config =
+        contacts::Config { sampled_neighbours: CROP, embedding_dropout: 0.0, ..Default::default() };
+    let (embedding, pairs) = (random(CROP, config.embedding_width(WIDTH)), random(CROP * CROP, 64));
     let (positions, weight) = (Vec::from_iter(0..CROP), 1.0 / (CROP * CROP) as f32);
     let classes: Vec<_> =
         (0..CROP * CROP).map(|pair| Class { index: (pair % BINS) as u16, weight }).collect();
@@ -66,9 +67,9 @@ fn sites(request: &Request) -> Result<()> {
         let embedding = graph.backend().upload(embedding.view());
         let inputs =
             sites::Inputs { features: features.clone(), embedding, couplings: couplings.clone() };
-        let logits = network.forward(graph, &inputs).logits;
+        let mut logits = network.forward(graph, &inputs, Layers::All).logits;
         let loss = network.loss(graph, &logits, &sites, Partner::Any, 1.0 / PROTEIN as f32);
-        [logits, loss]
+        [logits.pop().expect("there is a member"), loss]
     })
 }
 

@@ -10,6 +10,7 @@ pub mod esm;
 mod evidence;
 mod model;
 mod predictor;
+mod reading;
 mod regression;
 mod residues;
 pub mod sites;

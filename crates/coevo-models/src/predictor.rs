@@ -6,7 +6,7 @@ use coevo_nn::Backend;
 use ndarray::{Array2, Ix2, Ix3};
 
 use crate::contacts::homodimer::HomodimerNetwork;
-use crate::contacts::{ContactNetwork, Distances, Inputs};
+use crate::contacts::{Config, ContactNetwork, Distances, Inputs};
 use crate::esm::{self, Esm, Features, Maps};
 use crate::regression::sigmoid;
 use crate::sites::{Residues, SiteNetwork, Supplied};
@@ -186,15 +186,21 @@ impl<B: Backend> Predictor<B> {
                 blends.attention.add(window, backend.download(&attention));
             }
         }
-        let Some(pairs) = features.pairs else { return };
+        let (Some(pairs), Some(inner)) = (features.pairs, &features.inner) else { return };
         let positions = &Vec::from_iter(0..residues.len());
-        let inputs =
-            |pairs| Inputs { residues, positions, embedding: features.embedding.clone(), pairs };
+        let [embedding, inner] = [&features.embedding, inner].map(|x| backend.download(x));
+        let inputs = |config: &Config, pairs| {
+            let embedding = backend.upload(config.reading().join(&embedding, &inner).view());
+            Inputs { residues, positions, embedding, pairs }
+        };
         if let Some(model) = &self.homodimer {
-            blends.homodimer.add(window, model.predict(backend, inputs(pairs.clone())));
+            blends
+                .homodimer
+                .add(window, model.predict(backend, inputs(&model.config, pairs.clone())));
         }
         if let Some(model) = &self.contacts {
-            let (distances, edges) = model.predict(backend, inputs(pairs), evidence.as_ref());
+            let (distances, edges) =
+                model.predict(backend, inputs(&model.config, pairs), evidence.as_ref());
             blends.distances.add(window, distances.bins);
             if self.edges {
                 blends.edges.add(window, backend.download(&edges).mapv_into(sigmoid));

@@ -3,7 +3,7 @@
 mod common;
 
 use coevo_models::Model;
-use coevo_models::sites::{Config, FEATURES, Inputs, Partner, SiteNetwork};
+use coevo_models::sites::{Config, FEATURES, Inputs, Layers, Partner, SiteNetwork, consensus};
 use coevo_nn::{Cpu, Graph, Precision, Storage};
 use common::*;
 
@@ -84,6 +84,37 @@ fn context(weights: &Plain, name: &str, x: &Vectors, features: &Vectors, dca: &V
     (0..LENGTH).map(update).collect()
 }
 
+/// One member's logits and attention.
+fn member(
+    weights: &Plain,
+    config: &Config,
+    [features, embeddings, dca]: &[Vectors; 3],
+) -> [Vectors; 2] {
+    // The default configuration's additions are two projections of the embedding, and the context.
+    let project = |name: &str, x: &[f64]| {
+        weights.affine(&format!("{name}.norm"), &standardise(&weights.linear(name, x)))
+    };
+    let mut h = features.clone();
+    if config.projection.is_some() {
+        h = h
+            .iter()
+            .zip(embeddings)
+            .map(|(h, e)| project("projection", &[&h[..], e].concat()))
+            .collect();
+    }
+    let shortcut = |i: usize| {
+        config.shortcut.map(|_| leaky(&project("shortcut", &embeddings[i]))).unwrap_or_default()
+    };
+    let mut shortcut: Vectors = (0..LENGTH).map(shortcut).collect();
+    for at in 0..config.context_layers {
+        shortcut = context(weights, &format!("context{at}"), &shortcut, features, dca);
+    }
+    [
+        (0..LENGTH).map(|i| logits(weights, config, &h, dca, &shortcut[i], i)).collect(),
+        (0..LENGTH).map(|i| attention(weights, &h, dca, i)).collect(),
+    ]
+}
+
 fn check(config: Config) {
     let config = Config { hidden: vec![70, 30, 8], site_weight: 4.0, ..config };
     let cpu = Cpu::new(Precision::F32);
@@ -95,45 +126,31 @@ fn check(config: Config) {
     let half = random((LENGTH, LENGTH), 2).mapv(|x| x.powi(4) / 2.0);
     let couplings = &half + &half.t();
 
-    // The default configuration's additions are two projections of the embedding, and the context.
-    let project = |name: &str, x: &[f64]| {
-        weights.affine(&format!("{name}.norm"), &standardise(&weights.linear(name, x)))
-    };
-    let (dca, embeddings, mut h) = (to_rows(&couplings), to_rows(&embedding), to_rows(&features));
-    if config.projection.is_some() {
-        h = h
-            .iter()
-            .zip(&embeddings)
-            .map(|(h, e)| project("projection", &[&h[..], e].concat()))
-            .collect();
-    }
-    let shortcut = |i: usize| {
-        config.shortcut.map(|_| leaky(&project("shortcut", &embeddings[i]))).unwrap_or_default()
-    };
-    let mut shortcut: Vectors = (0..LENGTH).map(shortcut).collect();
-    for at in 0..config.context_layers {
-        shortcut = context(&weights, &format!("context{at}"), &shortcut, &to_rows(&features), &dca);
-    }
-    let expected: Vectors =
-        (0..LENGTH).map(|i| logits(&weights, &config, &h, &dca, &shortcut[i], i)).collect();
-    let alpha: Vectors = (0..LENGTH).map(|i| attention(&weights, &h, &dca, i)).collect();
+    let inputs = [&features, &embedding, &couplings].map(to_rows);
+    let members = ["", "member1."][..config.members].iter();
+    let members =
+        Vec::from_iter(members.map(|name| member(&weights.under(name), &config, &inputs)));
+    let [expected, alpha] = [0, 1].map(|part| {
+        let each = members.iter().map(|member| from_rows(&member[part]) / members.len() as f32);
+        each.reduce(|sum, next| sum + next).unwrap()
+    });
     // Eq. 10 and 16.
     let sites: Vec<_> = (0..LENGTH).map(|i| i % 3 == 0).collect();
     let term = |(logits, &site): (&Vec<f64>, &bool)| {
         let (y, y_hat) = (f64::from(site), 1.0 / (1.0 + (-logits[1]).exp()));
         4.0 * y * y_hat.ln() + (1.0 - y) * (1.0 - y_hat).ln()
     };
-    let loss = -expected.iter().zip(&sites).map(term).sum::<f64>() / LENGTH as f64;
+    let terms = members.iter().flat_map(|[logits, _]| logits.iter().zip(&sites).map(term));
+    let loss = -terms.sum::<f64>() / (LENGTH * members.len()) as f64;
 
     let graph = Graph::prediction(&cpu, &model.parameters);
-    let found = model
-        .network
-        .forward(&graph, &Inputs { features, embedding: cpu.upload(embedding.view()), couplings });
-    assert_close(&graph.read(&found.logits), &from_rows(&expected), 2e-5);
-    assert_close(&graph.read(&found.attention), &from_rows(&alpha), 2e-5);
-    let found =
+    let inputs = Inputs { features, embedding: cpu.upload(embedding.view()), couplings };
+    let found = model.network.forward(&graph, &inputs, Layers::All);
+    let lost =
         model.network.loss(&graph, &found.logits, &sites, Partner::Hetero, 1.0 / LENGTH as f32);
-    assert_close(&graph.read(&found), &from_rows(&[vec![loss]]), 2e-5);
+    assert_close(&graph.read(&lost), &from_rows(&[vec![loss]]), 2e-5);
+    assert_close(&cpu.download(&consensus(&cpu, found.logits)), &expected, 2e-5);
+    assert_close(&cpu.download(&consensus(&cpu, found.attention)), &alpha, 2e-5);
 }
 
 #[test]
@@ -143,5 +160,5 @@ fn the_paper_configuration_follows_its_equations() {
 
 #[test]
 fn the_default_configuration_follows_them_with_its_additions() {
-    check(Config { context_layers: 2, ..Config::default() });
+    check(Config { members: 2, context_layers: 2, ..Config::default() });
 }

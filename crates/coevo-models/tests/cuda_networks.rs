@@ -4,7 +4,7 @@ mod common;
 
 use coevo_models::contacts::{self, BINS, ContactNetwork};
 use coevo_models::esm::{Esm, Maps, PairInput};
-use coevo_models::sites::{self, FEATURES, Partner, SiteNetwork};
+use coevo_models::sites::{self, FEATURES, Layers, Partner, SiteNetwork};
 use coevo_models::{Model, Network};
 use coevo_nn::ops::Class;
 use coevo_nn::{Backend, Checkpoint, Cpu, Cuda, Graph, Optimiser, Precision, Storage, Var};
@@ -62,7 +62,8 @@ fn train<B: Backend, N: Network>(
 fn contacts<B: Backend>(backend: &B, config: &contacts::Config, length: usize) -> Results {
     let (pairs, channels) = (length * length, config.pair_input.channels(2, HEADS));
     let (residues, positions) = (sequence(length, 0), Vec::from_iter(0..length));
-    let (embedding, map) = (random((length, WIDTH), 1), random((pairs, channels), 2));
+    let embedding = random((length, config.embedding_width(WIDTH)), 1);
+    let map = random((pairs, channels), 2);
     let class =
         |x: &f32| Class { index: (x.abs() * BINS as f32 / 4.0) as u16, weight: 1.0 / pairs as f32 };
     let classes: Vec<_> = map.column(0).iter().map(class).collect();
@@ -88,9 +89,9 @@ fn sites<B: Backend>(backend: &B, config: &sites::Config, length: usize) -> Resu
     };
     let sites = Vec::from_iter((0..length).map(|at| at % 3 == 0));
     train(backend, config.clone(), |network: &SiteNetwork, graph| {
-        let logits = network.forward(graph, &inputs).logits;
+        let mut logits = network.forward(graph, &inputs, Layers::All).logits;
         let loss = network.loss(graph, &logits, &sites, Partner::Any, 1.0 / length as f32);
-        [logits, loss]
+        [logits.pop().unwrap(), loss]
     })
 }
 
@@ -132,7 +133,8 @@ fn the_contact_network_agrees_on_a_long_protein() {
 fn the_site_network_agrees() {
     on_device(|| {
         let (cuda, cpu) = (Cuda::open(0).unwrap(), Cpu::new(Precision::F32));
-        let cases = [1, 31, 33, 257].map(|length| (sites::Config::default(), length));
+        let two = sites::Config { members: 2, ..Default::default() };
+        let cases = [1, 31, 33, 257].map(|length| (two.clone(), length));
         for (config, length) in cases.into_iter().chain([(sites::Config::paper(), 33)]) {
             assert_alike(&sites(&cuda, &config, length), &sites(&cpu, &config, length), 0.02, 0.08);
         }

@@ -181,8 +181,10 @@ fn check(config: Config) {
     let mut model =
         Model::<_, ContactNetwork>::random(&cpu, config.clone(), &language_model, 0).unwrap();
     let weights = Plain::shake(&cpu, &mut model);
-    let (residues, embedding) =
-        ([sequence(LENGTH - 1, 0), b"X".to_vec()].concat(), random((LENGTH, 10), 1));
+    let (residues, embedding) = (
+        [sequence(LENGTH - 1, 0), b"X".to_vec()].concat(),
+        random((LENGTH, config.embedding_width(10)), 1),
+    );
     let pairs = random((LENGTH * LENGTH, config.pair_input.channels(2, 3)), 2);
 
     let one_hot = |residue| b"ACDEFGHIKLMNPQRSTVWYX".map(|letter| f64::from(letter == residue));

@@ -118,6 +118,7 @@ fn the_site_network_learns_a_rule_for_each_partner_and_survives_saving() {
         let partner = Partner::ALL[usize::from(sequence[0] > b'K')];
         Labelled {
             sites: sequence.iter().map(|residue| rule(partner, residue)).collect(),
+            cluster: format!("{sequence:?}"),
             sequence,
             partner,
             evidence: None,
@@ -135,6 +136,7 @@ fn the_site_network_learns_a_rule_for_each_partner_and_survives_saving() {
         monitor: &Curve::default(),
     };
     let config = sites::Config {
+        members: 2,
         window: 1,
         context_layers: 1,
         hidden: vec![32],

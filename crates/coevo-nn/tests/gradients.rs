@@ -64,6 +64,7 @@ fn elementwise() {
     check([(3, 19)], |graph, [x]| graph.leaky_relu(x, 0.0));
     check([(3, 38)], |graph, [x]| graph.gate(x));
     check([(3, 19)], |graph, [x]| graph.dropout(x, 0.3));
+    check([(3, 19)], |graph, [x]| graph.column_dropout(x, 0.3));
     check([(3, 20)], |graph, [x]| graph.reshape(x, 6));
 }
 

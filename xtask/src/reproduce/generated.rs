@@ -24,7 +24,7 @@ pub const WARNING: &str = "**A test of the machinery. The data are generated and
 /// Changes that make a network's configuration small.
 pub fn sizes(network: &str) -> &'static str {
     match network {
-        "sites" => r#"{"hidden": [16], "filters": 2, "structure_width": 8}"#,
+        "sites" => r#"{"members": 2, "hidden": [16], "filters": 2, "structure_width": 8}"#,
         _ => r#"{"node_widths": [8, 8], "edge_widths": [8], "channels": 8, "dilations": [1]}"#,
     }
 }

@@ -14,10 +14,6 @@ use super::sets::{Missing, Sets};
 use super::{Args, generated};
 use crate::shell;
 
-/// The site network learns from this large set first. The others are so small that it would learn
-/// them by heart in a whole run, so they come afterwards, for one epoch.
-const FIRST_SITES: &str = "ppbs";
-
 /// How much a network is trained.
 #[derive(Clone, Copy)]
 pub struct Budget {
@@ -163,17 +159,7 @@ impl Lab {
         self.sets.chain_file(if network == "homodimer" { "dimers_train" } else { "train" })?;
         match network {
             "homodimer" => train(Call::new("--from").arg(self.retrain(model, "contacts")?)),
-            "contacts" => train(self.configuration(network, "default")?),
-            _ => {
-                let mut later =
-                    BTreeSet::from_iter(self.sets.training()?.into_iter().map(|(id, _)| id.set));
-                later.remove(FIRST_SITES);
-                let first =
-                    train(self.configuration(network, "default")?.with("--sets", FIRST_SITES))?;
-                let once = self.args.epochs.is_none().then_some("1");
-                let flags = Call::new("--rate 0.002").each("--epochs", once);
-                train(flags.with("--from", first).each("--sets", later))
-            }
+            _ => train(self.configuration(network, "default")?),
         }
     }
 

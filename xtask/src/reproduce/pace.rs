@@ -37,7 +37,7 @@ impl Pace<'_> {
     pub fn retraining(&self) -> f64 {
         let budget = self.lab.budget(Budget { limit: None, epochs: 3.0 });
         let maps = |chains| self.read(155.0 * budget.of(chains)) + self.contacts(budget, chains);
-        let sites = self.read(400.0 * budget.of(6300)) + 1.5 * self.sites(budget, 6300);
+        let sites = self.read(400.0 * budget.of(6300)) + self.sites(budget, 6300);
         let each = [("contacts", maps(4300)), ("homodimer", maps(300)), ("sites", sites)];
         each.iter().filter(|(network, _)| self.lab.retrains(network)).map(|(_, time)| time).sum()
     }

@@ -4,6 +4,7 @@ use coevo_nn::ops::{Over, TRIANGLE_GROUP};
 use serde::{Deserialize, Serialize};
 
 use crate::esm::PairInput;
+use crate::reading::Reading;
 
 /// The sizes and options of a [`ContactNetwork`](super::ContactNetwork).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -12,6 +13,15 @@ pub struct Config {
     /// Whether the language model's output is read, and not only the residues' letters.
     #[serde(default = "yes")]
     pub language_model: bool,
+    /// Whether a residue reads the mean of the language model's inner layers beside its embedding.
+    #[serde(default)]
+    pub inner_layers: bool,
+    /// If present, those values are cut off at this size.
+    #[serde(default)]
+    pub embedding_limit: Option<f32>,
+    /// The share of their channels that training hides, the same ones in all of a crop.
+    #[serde(default)]
+    pub embedding_dropout: f32,
     /// The first features of each pair.
     pub pair_input: PairInput,
     /// Residues closer than this in the sequence are neighbours (eq. 1).
@@ -53,6 +63,9 @@ impl Config {
     pub fn paper() -> Self {
         Self {
             language_model: true,
+            inner_layers: false,
+            embedding_limit: None,
+            embedding_dropout: 0.0,
             pair_input: PairInput::LastLayer,
             sequence_reach: 10,
             selected_edges: 40,
@@ -70,6 +83,19 @@ impl Config {
         }
     }
 
+    /// The columns of [`Inputs::embedding`](super::Inputs::embedding), for a language model so wide.
+    pub fn embedding_width(&self, width: usize) -> usize {
+        self.reading().width(width)
+    }
+
+    pub(crate) fn reading(&self) -> Reading {
+        Reading {
+            inner_layers: self.inner_layers,
+            limit: self.embedding_limit,
+            dropout: self.embedding_dropout,
+        }
+    }
+
     pub(super) fn fault(&self) -> Option<&'static str> {
         let widths = self.node_widths.iter().chain(&self.edge_widths).chain(&self.dilations);
         let mut sizes =
@@ -82,7 +108,7 @@ impl Config {
         {
             Some("the triangle width must be a multiple of 16, up to 4096")
         } else {
-            None
+            self.reading().fault()
         }
     }
 }
@@ -90,6 +116,9 @@ impl Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            inner_layers: true,
+            embedding_limit: Some(1.0),
+            embedding_dropout: 0.2,
             pair_input: PairInput::Strongest(63),
             selector_width: 16,
             node_widths: vec![128, 96, 96],

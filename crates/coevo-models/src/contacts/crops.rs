@@ -5,9 +5,8 @@ use coevo_nn::{Backend, Graph};
 use ndarray::Axis;
 use rand::{Rng, RngExt};
 
-use super::Inputs;
+use super::{Config, Inputs};
 use crate::Result;
-use crate::esm::PairInput;
 use crate::training::Cache;
 use crate::windows::windows;
 
@@ -65,11 +64,13 @@ impl<'a> Crop<'a> {
         &self,
         backend: &B,
         cache: &Cache<B>,
-        pair_input: PairInput,
+        config: &Config,
     ) -> Result<Inputs<'_, B>> {
         let (sequence, positions) = (&self.chain.sequence, &self.positions[..]);
-        let embedding = cache.embedding(sequence)?.select(Axis(0), positions);
-        let pairs = cache.pairs(sequence, pair_input, positions)?;
+        let [embedding, inner] = [cache.embedding(sequence)?, cache.inner(sequence)?]
+            .map(|all| all.select(Axis(0), positions));
+        let embedding = config.reading().join(&embedding, &inner);
+        let pairs = cache.pairs(sequence, config.pair_input, positions)?;
         let [embedding, pairs] = [embedding, pairs].map(|values| backend.upload(values.view()));
         Ok(Inputs { residues: &self.residues, positions, embedding, pairs })
     }

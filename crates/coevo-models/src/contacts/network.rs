@@ -39,7 +39,7 @@ pub struct Inputs<'a, B: Backend> {
     pub residues: &'a [u8],
     /// Their places in the protein.
     pub positions: &'a [usize],
-    /// Their embeddings.
+    /// Their embeddings, and beside them the inner layers if the configuration has them.
     pub embedding: B::Tensor,
     /// The pair map of [`Config::pair_input`].
     pub pairs: B::Tensor,
@@ -69,7 +69,7 @@ impl Network for ContactNetwork {
     }
 
     fn new(config: &Config, language_model: &Identity, layout: &mut Layout) -> Self {
-        let mut nodes = language_model.width + LETTERS;
+        let mut nodes = config.embedding_width(language_model.width) + LETTERS;
         let mut edges = config.pair_input.channels(language_model.layers, language_model.heads);
         let selector = [
             Linear::new(layout, "selector.hidden", edges, config.selector_width),
@@ -111,7 +111,8 @@ impl ContactNetwork {
         let neighbours = neighbours(graph, &self.config, &scores, inputs.positions);
 
         let letters = graph.constant(one_hot(inputs.residues, LETTERS).view());
-        let mut nodes = vec![read(inputs.embedding), letters];
+        let embedding = graph.column_dropout(read(inputs.embedding), self.config.embedding_dropout);
+        let mut nodes = vec![embedding, letters];
         for (node_update, edge_update) in &self.layers {
             nodes = vec![node_update.apply(graph, &nodes.iter().collect::<Vec<_>>(), &neighbours)];
             if let Some(edge_update) = edge_update {

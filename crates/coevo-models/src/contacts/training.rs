@@ -65,7 +65,7 @@ impl<B: Backend> Structures<'_, B> {
         chain: &Chain,
     ) -> Result<Array2<f32>> {
         let crop = Crop::whole(chain);
-        let inputs = crop.inputs(backend, self.cache, self.network.config.pair_input)?;
+        let inputs = crop.inputs(backend, self.cache, &self.network.config)?;
         let (distances, _) =
             self.network.distances(&Graph::prediction(backend, parameters), inputs);
         Ok(distances.contact_logits())
@@ -87,7 +87,7 @@ impl<B: Backend> Task<B> for Structures<'_, B> {
     fn loss(&self, graph: &Graph<B>, example: usize, progress: f32) -> Result<Var<B>> {
         let size = CROPS[usize::from(progress >= SMALL_CROPS)];
         let crop = Crop::random(self.examples[example], size, graph);
-        let inputs = crop.inputs(graph.backend(), self.cache, self.network.config.pair_input)?;
+        let inputs = crop.inputs(graph.backend(), self.cache, &self.network.config)?;
         // Every pair counts the same, in a short chain as in a full crop.
         let weight = 1.0 / (size * size) as f32;
         Ok(self.network.loss(graph, &self.network.forward(graph, inputs), &crop, weight))

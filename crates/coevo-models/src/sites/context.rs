@@ -6,10 +6,8 @@ use coevo_nn::ops::Over;
 use coevo_nn::{Backend, Graph, Layout, Var};
 use ndarray::{Array2, Axis};
 
-use super::{SLOPE, protein_mean, window};
+use super::{FEATURES, SLOPE, protein_mean, window};
 
-/// The width of what is passed on.
-const MESSAGE: usize = 64;
 /// The residues along the chain that it reaches: a turn of a helix on each side.
 const WINDOW: usize = 9;
 
@@ -26,12 +24,12 @@ pub struct Context {
 }
 
 impl Context {
-    /// A layer that updates `width` channels, and also reads so many `features`.
-    pub fn new(layout: &mut Layout, name: &str, width: usize, features: usize) -> Self {
-        let heard = (WINDOW + 2) * MESSAGE;
+    /// A layer that updates `width` channels, and passes on `passed` of its own.
+    pub fn new(layout: &mut Layout, name: &str, width: usize, passed: usize) -> Self {
+        let heard = (WINDOW + 2) * passed;
         Self {
-            message: Linear::new(layout, &format!("{name}.message"), width + features, MESSAGE),
-            norm: Normalisation::new(layout, &format!("{name}.norm"), MESSAGE, Over::Row, SLOPE),
+            message: Linear::new(layout, &format!("{name}.message"), width + FEATURES, passed),
+            norm: Normalisation::new(layout, &format!("{name}.norm"), passed, Over::Row, SLOPE),
             merge: Linear::with_gain(layout, &format!("{name}.merge"), heard, width, 0.5),
         }
     }

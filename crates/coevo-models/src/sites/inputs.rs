@@ -97,17 +97,6 @@ impl Known<'_> {
         couplings
     }
 
-    fn embedding(&self, config: &Config) -> Array2<f32> {
-        let (length, width) = self.embedding.dim();
-        let limit = config.embedding_limit.unwrap_or(f32::INFINITY);
-        let mut joined = Array2::zeros((length, config.embedding_width(width)));
-        let parts = [&self.embedding, &self.inner];
-        for (mut columns, part) in joined.axis_chunks_iter_mut(Axis(1), width).zip(parts) {
-            columns.zip_mut_with(part, |cut, value| *cut = value.clamp(-limit, limit));
-        }
-        joined
-    }
-
     /// The network's inputs, given the secondary structure and accessibility.
     pub fn inputs<B: Backend>(
         &self,
@@ -132,6 +121,7 @@ impl Known<'_> {
             let rest = rest.chain([self.residues.len() as f32 / 700.0]);
             row.iter_mut().skip(40).zip(rest).for_each(|(feature, value)| *feature = value);
         }
-        Inputs { features, embedding: backend.upload(self.embedding(config).view()), couplings }
+        let embedding = config.reading().join(&self.embedding, &self.inner);
+        Inputs { features, embedding: backend.upload(embedding.view()), couplings }
     }
 }

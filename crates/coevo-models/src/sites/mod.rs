@@ -3,9 +3,11 @@
 //! Each residue is seen three ways: with its neighbours in the sequence, through attention over
 //! the whole protein, and through its column of a matrix of contact probabilities.
 
+mod attention;
 mod config;
 mod context;
 mod inputs;
+mod member;
 mod network;
 mod prediction;
 mod structure;
@@ -18,7 +20,7 @@ use coevo_nn::{Backend, Graph, Tensor, Var};
 
 pub use config::{Config, Couplings};
 pub use inputs::{FEATURES, Inputs, Supplied};
-pub use network::{Outputs, SiteNetwork};
+pub use network::{Outputs, SiteNetwork, consensus};
 pub use prediction::{Calls, Fitted, Partner, Residues};
 pub use structure::STATES;
 pub use training::{Annotated, Labelled, Layers, fit_fusion, train, train_structure};

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::inputs::Known;
 use super::structure::{COARSE_STATES, STATES};
-use super::{SiteNetwork, Supplied};
+use super::{Layers, SiteNetwork, Supplied, consensus};
 use crate::esm::Features;
 use crate::regression::sigmoid;
 use crate::residues::largest_area;
@@ -125,13 +125,13 @@ impl<B: Backend> Model<B, SiteNetwork> {
         let structure =
             supplied.correct(self.network.structure.predict(&graph, &features.embedding));
         let inputs = known.inputs(backend, structure.view(), &self.config, &self.fitted.fusion);
-        let outputs = self.network.forward(&graph, &inputs);
-        let mut sites = graph.read(&outputs.logits);
+        let outputs = self.network.forward(&graph, &inputs, Layers::All);
+        let mut sites = backend.download(&consensus(backend, outputs.logits));
         for (mut logits, calls) in sites.columns_mut().into_iter().zip(&self.fitted.calls) {
             logits.mapv_inplace(|logit| calls.map_or(f32::NAN, |calls| calls.probability(logit)));
         }
         let table = concatenate![Axis(1), sites, structure].as_standard_layout().into_owned();
-        (Residues { table }, outputs.attention.into_value())
+        (Residues { table }, consensus(backend, outputs.attention))
     }
 
     /// Takes the structure head and the fusion of `other`, for a network whose data can teach

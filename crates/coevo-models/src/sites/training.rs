@@ -2,13 +2,16 @@
 
 mod structure;
 
+use std::collections::BTreeMap;
+
 use coevo_eval::sites::{Confusion, Ranking};
 use coevo_nn::{Backend, Graph, Parameters, Var};
+use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 
 pub use self::structure::{Annotated, train_structure};
 use super::inputs::Known;
-use super::{Calls, Inputs, Partner, SiteNetwork, Supplied};
+use super::{Calls, Inputs, Partner, SiteNetwork, Supplied, consensus};
 use crate::esm::{Maps, WINDOW};
 use crate::evidence::Case;
 use crate::regression::{self, Sample};
@@ -28,6 +31,8 @@ pub struct Labelled {
     pub sites: Vec<bool>,
     /// What the sites touch.
     pub partner: Partner,
+    /// Names its group of homologues.
+    pub cluster: String,
     /// What its alignment says, if it has one.
     pub evidence: Option<Evidence>,
     /// Any inputs from elsewhere.
@@ -41,17 +46,40 @@ impl Labelled {
             sequence: self.sequence[window.clone()].to_vec(),
             sites: self.sites[window.clone()].to_vec(),
             partner: self.partner,
+            cluster: self.cluster.clone(),
             evidence: self.evidence.as_ref().map(|evidence| evidence.window(window.clone())),
             supplied: self.supplied.window(window),
         })
     }
+}
 
-    /// For each time that an epoch shows it, whether it comes with its alignment and its PSSM.
-    /// Users may or may not have those, so a protein that has one is shown both ways.
-    fn showings(&self) -> impl Iterator<Item = bool> {
-        let has_more = self.evidence.is_some() || self.supplied.pssm.is_some();
-        [false].into_iter().chain(has_more.then_some(true))
+/// Homologues that take turns in an epoch.
+#[derive(Clone, Debug)]
+struct Turn<'a> {
+    proteins: Vec<&'a Labelled>,
+    /// Whether the protein comes with its alignment and its PSSM.
+    with_more: bool,
+}
+
+/// An epoch. A cluster of n proteins has √n turns, or the families that are often solved would be
+/// learnt by heart. Users may or may not have an alignment or a PSSM, so those have turns of their own.
+fn turns(proteins: &[Labelled]) -> Vec<Turn<'_>> {
+    let mut clusters = BTreeMap::<_, Vec<_>>::new();
+    for protein in proteins {
+        let has_more = protein.evidence.is_some() || protein.supplied.pssm.is_some();
+        for with_more in [false].into_iter().chain(has_more.then_some(true)) {
+            let key = (&protein.cluster, protein.partner as usize, with_more);
+            clusters.entry(key).or_default().push(protein);
+        }
     }
+    let dealt = clusters.into_iter().flat_map(|((.., with_more), proteins)| {
+        let count = (proteins.len() as f32).sqrt().round() as usize;
+        (0..count).map(move |first| Turn {
+            proteins: proteins[first..].iter().copied().step_by(count).collect(),
+            with_more,
+        })
+    });
+    dealt.collect()
 }
 
 /// The layers that training moves.
@@ -68,8 +96,7 @@ struct Sites<'a, B: Backend> {
     layers: Layers,
     fusion: &'a Fusion,
     cache: &'a Cache<'a, B>,
-    /// Each training protein, and whether it is shown with more than its sequence.
-    examples: Vec<(&'a Labelled, bool)>,
+    examples: Vec<Turn<'a>>,
     validation: &'a [Labelled],
 }
 
@@ -102,8 +129,10 @@ impl<B: Backend> Sites<'_, B> {
             self.validation.iter().filter(|protein| protein.partner == partner).collect();
         let logits = proteins.par_iter().map(|protein| {
             let graph = Graph::prediction(backend, parameters);
-            let outputs = self.network.forward(&graph, &self.inputs(&graph, protein, true)?);
-            Ok(graph.read(&outputs.logits).column(partner as usize).to_vec())
+            let inputs = self.inputs(&graph, protein, true)?;
+            let logits =
+                consensus(backend, self.network.forward(&graph, &inputs, self.layers).logits);
+            Ok(backend.download(&logits).column(partner as usize).to_vec())
         });
         let sites = proteins.iter().flat_map(|protein| &protein.sites).copied().collect();
         Ok((logits.collect::<Result<Vec<_>>>()?.concat(), sites))
@@ -124,10 +153,11 @@ impl<B: Backend> Task<B> for Sites<'_, B> {
     }
 
     fn loss(&self, graph: &Graph<B>, example: usize, _: f32) -> Result<Var<B>> {
-        let ((protein, with_more), frozen) = (self.examples[example], graph.frozen());
-        let extraction = if self.layers == Layers::All { graph } else { &frozen };
-        let (parts, _) = self.network.extract(extraction, &self.inputs(graph, protein, with_more)?);
-        let logits = self.network.decide(graph, parts);
+        let Turn { proteins, with_more } = &self.examples[example];
+        let protein = proteins.choose(&mut graph.noise().expect("this is training"));
+        let protein = protein.expect("a turn has a protein");
+        let inputs = self.inputs(graph, protein, *with_more)?;
+        let logits = self.network.forward(graph, &inputs, self.layers).logits;
         Ok(self.network.loss(graph, &logits, &protein.sites, protein.partner, 1.0 / RESIDUES))
     }
 
@@ -201,16 +231,12 @@ pub fn train<B: Backend>(
     let (proteins, cache) = (proteins.flat_map(Labelled::pieces)?, &trainer.cache());
     cache.fill(proteins.iter().map(|protein| &protein.sequence[..]), Maps::Contacts)?;
 
-    let examples = proteins
-        .training
-        .iter()
-        .flat_map(|protein| protein.showings().map(move |with_more| (protein, with_more)));
     let task = Sites {
         network: &model.network,
         layers,
         fusion: &model.fitted.fusion,
         cache,
-        examples: examples.collect(),
+        examples: turns(&proteins.training),
         validation: &proteins.validation,
     };
     let mut record = proteins.describe(trainer.run(&task, &mut model.parameters, schedule)?);
@@ -221,4 +247,30 @@ pub fn train<B: Backend>(
     }
     model.record.insert("sites".to_owned(), record);
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array2;
+
+    use super::*;
+
+    #[test]
+    fn a_cluster_has_the_root_of_its_size_in_turns_which_leave_out_none_of_it() {
+        let protein = |cluster: &str, pssm| Labelled {
+            sequence: b"A".to_vec(),
+            sites: vec![true],
+            partner: Partner::Any,
+            cluster: cluster.to_owned(),
+            evidence: None,
+            supplied: Supplied { pssm, structure: None },
+        };
+        let mut proteins = vec![protein("large", None); 10];
+        proteins.push(protein("single", Some(Array2::zeros((1, 20)))));
+        let found = turns(&proteins).into_iter().map(|turn| (turn.proteins.len(), turn.with_more));
+        assert_eq!(
+            Vec::from_iter(found),
+            [(4, false), (3, false), (3, false), (1, false), (1, true)]
+        );
+    }
 }

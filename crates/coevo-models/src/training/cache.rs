@@ -32,7 +32,7 @@ impl Part {
         let more = match maps {
             Maps::None => vec![],
             Maps::Contacts => vec![Self::Contacts, Self::Inner],
-            Maps::Pairs(input) => vec![Self::Contacts, Self::Pairs(input)],
+            Maps::Pairs(input) => vec![Self::Contacts, Self::Inner, Self::Pairs(input)],
         };
         [vec![Self::Embedding, Self::Logits], more].concat()
     }

@@ -74,6 +74,14 @@ impl Plain {
         Self(values)
     }
 
+    /// The parameters whose names begin with `prefix`, by the rest of their names.
+    pub fn under(&self, prefix: &str) -> Self {
+        let named = self.0.matrices.iter().filter_map(|(name, matrix)| {
+            Some((name.strip_prefix(prefix)?.to_owned(), matrix.clone()))
+        });
+        Self(Checkpoint { matrices: named.collect(), ..Checkpoint::default() })
+    }
+
     pub fn at(&self, name: &str, row: usize, column: usize) -> f64 {
         self.0.matrices[name][[row, column]].into()
     }

@@ -88,11 +88,22 @@ impl<B: Backend> Graph<'_, B> {
 
     /// In training, zeroes each value with the probability `rate` and scales up the others.
     pub fn dropout(&self, x: Var<B>, rate: f32) -> Var<B> {
+        let rows = x.value.rows();
+        self.drop_out(x, rate, rows)
+    }
+
+    /// As [`Self::dropout`], but a column is kept or zeroed as a whole.
+    pub fn column_dropout(&self, x: Var<B>, rate: f32) -> Var<B> {
+        self.drop_out(x, rate, 1)
+    }
+
+    /// Draws so many `rows` of a mask: one for each row of `x`, or one for all.
+    fn drop_out(&self, x: Var<B>, rate: f32, rows: usize) -> Var<B> {
         let Some(mut noise) = self.noise().filter(|_| rate > 0.0) else { return x };
         let (cutoff, kept) = ((rate * 2f32.powi(32)) as u32, 1.0 / (1.0 - rate));
         let draw = || f32::from(noise.random::<u32>() >= cutoff) * kept;
-        let mask = Array2::from_shape_simple_fn(x.value.shape(), draw);
-        self.multiply(&x, &self.constant(mask.view()))
+        let mask = Array2::from_shape_simple_fn((rows, x.value.columns()), draw);
+        self.multiply(&x, &self.constant(mask.broadcast(x.value.shape()).expect("as wide as x")))
     }
 
     /// The same values in rows of `columns`.

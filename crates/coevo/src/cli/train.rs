@@ -63,7 +63,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 struct Pace {
-    /// Passes over the training data [default: 3 for contacts, 6 for homodimer, 2 for sites]
+    /// Passes over the training data [default: 3; 6 for homodimer]
     #[arg(long, value_parser = positive)]
     epochs: Option<f32>,
     /// The crops or proteins in one step [default: 8; 4 for homodimer]
@@ -162,7 +162,7 @@ impl Args {
         let (usual_epochs, usual_batch, usual_decay) = match self.network {
             Network::Contacts => (3.0, 8, 0.1),
             Network::Homodimer => (6.0, 4, 0.1),
-            Network::Sites => (2.0, 8, 0.3),
+            Network::Sites => (3.0, 8, 0.3),
         };
         let goes_on =
             self.network != Network::Homodimer && !matches!(self.from, None | Some(Start::Scratch));

@@ -67,6 +67,12 @@ impl Listed {
 trait Clustered {
     fn sequence(&self) -> &str;
     fn cluster(&self) -> Option<&str>;
+    fn set_cluster(&mut self, name: String);
+
+    /// The name of its cluster. Without one, a protein is alone with its sequence.
+    fn group(&self) -> &str {
+        self.cluster().unwrap_or(self.sequence())
+    }
 }
 
 impl Clustered for Listed {
@@ -77,6 +83,10 @@ impl Clustered for Listed {
     fn cluster(&self) -> Option<&str> {
         self.cluster.as_deref()
     }
+
+    fn set_cluster(&mut self, name: String) {
+        self.cluster = Some(name);
+    }
 }
 
 impl Clustered for chains::Chain {
@@ -86,6 +96,10 @@ impl Clustered for chains::Chain {
 
     fn cluster(&self) -> Option<&str> {
         self.cluster.as_deref()
+    }
+
+    fn set_cluster(&mut self, name: String) {
+        self.cluster = Some(name);
     }
 }
 
@@ -178,7 +192,9 @@ impl Data {
         let alignments = self.alignments.as_deref().map(Companions::alignments).transpose()?;
         let pssms = self.pssms.as_deref().map(Tables::pssms).transpose()?;
         let (total, mut done) = (proteins.iter().count(), 0);
-        let mut example = |Listed { protein, sites, partner, alignment, pssm, .. }| {
+        let mut example = |listed: Listed| {
+            let cluster = listed.group().to_owned();
+            let Listed { protein, sites, partner, alignment, pssm, .. } = listed;
             let alignment =
                 alignments.as_ref().map_or(Ok(None), |all| all.find(&protein))?.or(alignment);
             let pssm = pssms.as_ref().map_or(Ok(None), |all| all.find(&protein))?.or(pssm);
@@ -190,6 +206,7 @@ impl Data {
                 sequence: protein.sequence.into_bytes(),
                 sites,
                 partner,
+                cluster,
                 evidence,
                 supplied,
             })
@@ -227,49 +244,47 @@ impl Data {
     ) -> Result<Split<T>> {
         let proteins = read(&self.path)?;
         let Some(path) = &self.validation else { return Ok(self.hold_out(proteins, share)) };
-        let training = self.limited(proteins).into_iter().map(|(_, protein)| protein).collect();
-        Ok(Split { training, validation: read(path)? })
+        Ok(Split { training: self.limited(proteins), validation: read(path)? })
     }
 
     fn hold_out<T: Clustered>(&self, proteins: Vec<T>, mut share: f64) -> Split<T> {
         let proteins = self.limited(proteins);
         let enough = ENOUGH_HELD_OUT.min(proteins.len().div_ceil(10));
         let held_out =
-            |share| proteins.iter().filter(move |(c, _)| split::is_validation(c, share, 0));
+            |share| proteins.iter().filter(move |one| split::is_validation(one.group(), share, 0));
         while held_out(share).count() < enough {
             share += 0.002;
         }
-        let (training, validation) = split::by_cluster(proteins, |(cluster, _)| cluster, share, 0);
-        Split { training, validation }.filter_map(|(_, protein)| Some(protein))
+        let (training, validation) = split::by_cluster(proteins, T::group, share, 0);
+        Split { training, validation }
     }
 
-    /// The proteins within the limit, each with the name of its cluster.
-    fn limited<T: Clustered>(&self, proteins: Vec<T>) -> Vec<(String, T)> {
+    /// The proteins within the limit, each in its cluster.
+    fn limited<T: Clustered>(&self, mut proteins: Vec<T>) -> Vec<T> {
+        find_clusters(&mut proteins);
         let mut seen = HashMap::<String, usize>::new();
-        let mut clustered: Vec<_> = clusters(&proteins).into_iter().zip(proteins).collect();
-        clustered.sort_by_cached_key(|(cluster, _)| {
-            let earlier = *seen.entry(cluster.clone()).and_modify(|count| *count += 1).or_default();
+        proteins.sort_by_cached_key(|protein| {
+            let cluster = protein.group();
+            let earlier =
+                *seen.entry(cluster.to_owned()).and_modify(|count| *count += 1).or_default();
             (earlier, split::fold(cluster, 1 << 30, 1))
         });
-        clustered.truncate(self.limit.unwrap_or(usize::MAX));
-        clustered
+        proteins.truncate(self.limit.unwrap_or(usize::MAX));
+        proteins
     }
 }
 
-/// The name of each protein's cluster. Where the data name none at all, they are found by alignment.
-fn clusters<T: Clustered>(proteins: &[T]) -> Vec<String> {
+/// Where the data name no cluster at all, finds them by alignment.
+fn find_clusters<T: Clustered>(proteins: &mut [T]) {
     if proteins.iter().any(|protein| protein.cluster().is_some()) {
-        return proteins
-            .iter()
-            .map(|one| one.cluster().unwrap_or(one.sequence()).to_owned())
-            .collect();
+        return;
     }
     let sequences: Vec<_> = proteins.iter().map(|protein| protein.sequence().as_bytes()).collect();
     let mut names = HashMap::new();
-    let named = search::clusters(&sequences).into_iter().zip(proteins);
-    named
-        .map(|(cluster, one)| (*names.entry(cluster).or_insert(one.sequence())).to_owned())
-        .collect()
+    for (cluster, one) in search::clusters(&sequences).into_iter().zip(proteins) {
+        let name = names.entry(cluster).or_insert_with(|| one.sequence().to_owned());
+        one.set_cluster(name.clone());
+    }
 }
 
 /// The chains of a file, which must all have coordinates.

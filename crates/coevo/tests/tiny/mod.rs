@@ -87,7 +87,7 @@ pub fn with_weights() -> Sandbox {
         );
         sandbox.write(
             "sites.json",
-            r#"{ "projection": 16, "context_layers": 1, "hidden": [16], "structure_width": 8 }"#,
+            r#"{ "members": 2, "context_layers": 1, "hidden": [16], "structure_width": 8 }"#,
         );
         ["contacts", "sites"].map(|name| {
             sandbox.succeed(

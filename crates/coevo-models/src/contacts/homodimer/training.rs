@@ -73,7 +73,7 @@ impl<B: Backend> Dimers<'_, B> {
     ) -> Result<Vec<T>> {
         let results = self.validation.par_iter().map(|dimer| {
             let crop = Crop::whole(&dimer.chain);
-            let inputs = crop.inputs(backend, self.cache, self.network.within.config.pair_input)?;
+            let inputs = crop.inputs(backend, self.cache, &self.network.within.config)?;
             Ok(judge(dimer, self.network.logits(&Graph::prediction(backend, parameters), inputs)))
         });
         results.collect()
@@ -95,7 +95,7 @@ impl<B: Backend> Task<B> for Dimers<'_, B> {
     fn loss(&self, graph: &Graph<B>, example: usize, _: f32) -> Result<Var<B>> {
         let (dimer, within) = (self.examples[example], &self.network.within);
         let crop = Crop::random(&dimer.chain, CROP, graph);
-        let inputs = crop.inputs(graph.backend(), self.cache, within.config.pair_input)?;
+        let inputs = crop.inputs(graph.backend(), self.cache, &within.config)?;
         let (between, outputs) = self.network.forward(graph, inputs);
 
         let weight = 1.0 / (CROP * CROP) as f32;
