@@ -61,9 +61,10 @@ fn schedule(epochs: f32) -> Schedule {
     }
 }
 
-fn split<T>(example: impl Fn(Vec<u8>) -> T) -> Split<T> {
-    let [training, validation] =
-        [0..16, 16..20].map(|seeds| seeds.map(|seed| example(sequence(40, seed))).collect());
+/// So many proteins for training, and four for validation.
+fn split<T>(count: u64, example: impl Fn(Vec<u8>) -> T) -> Split<T> {
+    let [training, validation] = [0..count, count..count + 4]
+        .map(|seeds| seeds.map(|seed| example(sequence(40, seed))).collect());
     Split { training, validation }
 }
 
@@ -86,7 +87,7 @@ fn train_contacts(
         ..Default::default()
     };
     let mut model = Model::<_, ContactNetwork>::random(backend, config, trainer.esm.identity(), 0)?;
-    let chains = split(|sequence| Chain { sequence, cb: cb.clone() });
+    let chains = split(16, |sequence| Chain { sequence, cb: cb.clone() });
     contacts::train(&trainer, &mut model, &chains, &[], &schedule(epochs))?;
     Ok((model.to_bytes(backend), monitor.0.lock().unwrap().clone()))
 }
@@ -114,7 +115,7 @@ fn a_stopped_run_goes_on_to_the_same_weights_and_reads_no_protein_twice() {
 #[test]
 fn the_site_network_learns_a_rule_for_each_partner_and_survives_saving() {
     let rule = |partner, residue: &u8| [b"FWYLI", b"DEKRH"][partner as usize].contains(residue);
-    let labelled = split(|sequence| {
+    let labelled = split(48, |sequence| {
         let partner = Partner::ALL[usize::from(sequence[0] > b'K')];
         Labelled {
             sites: sequence.iter().map(|residue| rule(partner, residue)).collect(),
@@ -125,8 +126,11 @@ fn the_site_network_learns_a_rule_for_each_partner_and_survives_saving() {
             supplied: Supplied::default(),
         }
     });
-    let annotated =
-        split(|sequence| Annotated { states: vec![b'E'; 40], rsa: vec![Some(0.25); 40], sequence });
+    let annotated = split(16, |sequence| Annotated {
+        states: vec![b'E'; 40],
+        rsa: vec![Some(0.25); 40],
+        sequence,
+    });
     let (backend, store) = (&Cpu::new(Precision::Bf16), &Memory::default());
     let trainer = Trainer {
         backend,
@@ -146,7 +150,7 @@ fn the_site_network_learns_a_rule_for_each_partner_and_survives_saving() {
     let mut model =
         Model::<_, SiteNetwork>::random(backend, config, trainer.esm.identity(), 0).unwrap();
     sites::train_structure(&trainer, &mut model, &annotated, &schedule(15.0)).unwrap();
-    sites::train(&trainer, &mut model, &labelled, Layers::All, &schedule(15.0)).unwrap();
+    sites::train(&trainer, &mut model, &labelled, Layers::All, &schedule(10.0)).unwrap();
 
     let bytes = model.to_bytes(backend);
     let model =
@@ -164,8 +168,9 @@ fn the_site_network_learns_a_rule_for_each_partner_and_survives_saving() {
             .sites(partner)
             .into_iter()
             .zip(&unseen)
-            .filter(|(p, residue)| (*p > 0.5) == rule(partner, residue));
-        assert!(right.count() >= 56, "{partner:?}");
+            .filter(|(p, residue)| (*p > 0.5) == rule(partner, residue))
+            .count();
+        assert!(right >= 56, "{partner:?}: {right}");
     }
     assert_eq!(found.ss3(), "E".repeat(60));
     assert!((found.rsa().mean().unwrap() - 0.25).abs() < 0.05);

@@ -60,9 +60,8 @@ fn examples(sandbox: &Sandbox, name: &str, stage: &str) -> [u64; 2] {
 #[test]
 fn contacts_go_on_from_a_checkpoint_with_each_different_chain_of_a_folder() {
     let sandbox = with_complexes();
-    sandbox.succeed(
-        "train contacts pdb --model esm --from contacts.weights --rate 0.02 -o run".split(' '),
-    );
+    let train = "train contacts pdb --model esm --from contacts.weights --rate 0.02 --batch 2";
+    sandbox.succeed(format!("{train} -o run").split(' '));
     let [training, validation] = examples(&sandbox, "run/contacts.safetensors", "distances");
     assert!(training + validation == 24 && validation >= 3, "{training} {validation}");
     let [before, after] =
@@ -139,12 +138,15 @@ fn freezing_moves_only_the_prediction_layers_and_a_missing_head_is_borrowed() {
         let [before, after] =
             ["sites.weights", "run/sites.safetensors"].map(|name| checkpoint(&sandbox, name).0);
         let differs = |name: &&String| before.matrices.get(*name) != after.matrices.get(*name);
-        let layer = |name: &String| name.split('.').next().unwrap().to_owned();
+        let layer = |name: &String| name.rsplit_once('.').unwrap().0.to_owned();
         let mut layers: Vec<_> = after.matrices.keys().filter(differs).map(layer).collect();
         layers.dedup();
         layers
     };
-    assert_eq!(moved("--from sites.weights --freeze"), ["exit", "hidden0"]);
+    assert_eq!(
+        moved("--from sites.weights --freeze"),
+        ["exit", "hidden0", "member1.exit", "member1.hidden0"]
+    );
     assert_eq!(examples(&sandbox, "run/sites.safetensors", "sites"), [6, 2]);
     let message = sandbox
         .fail("sites train.txt --model esm --weights run/sites.safetensors -o out".split(' '));
@@ -155,7 +157,8 @@ fn freezing_moves_only_the_prediction_layers_and_a_missing_head_is_borrowed() {
     assert!(sandbox.fail(format!("{train} {borrowing}").split(' ')).contains("must be 8"));
     sandbox.write("narrow.json", r#"{ "structure_width": 8, "hidden": [8], "couplings": "none" }"#);
     let layers = moved(&format!("{borrowing} --config narrow.json"));
-    assert!(layers.contains(&"attention".to_owned()) && !layers.contains(&"structure".to_owned()));
+    let any_in = |part| layers.iter().any(|layer| layer.starts_with(part));
+    assert!(any_in("attention") && !any_in("structure"), "{layers:?}");
 }
 
 #[test]
