@@ -34,6 +34,11 @@ pub fn median_seconds<T>(runs: usize, mut work: impl FnMut() -> T + Send) -> f64
         start.elapsed().as_secs_f64()
     };
     let mut times: Vec<_> = rayon::scope(|_| (0..=runs).map(time).collect());
-    times[1..].sort_by(f64::total_cmp);
-    times[1 + runs / 2]
+    median(times.split_off(1))
+}
+
+/// The middle one of some values, or the greater of the middle two.
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }

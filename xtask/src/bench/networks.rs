@@ -33,6 +33,8 @@ enum Part {
     Contacts,
     /// One training step of each network
     Training,
+    /// What each network adds to ESM-2's time, which needs no peer
+    Added,
 }
 
 /// A size of ESM-2: its name here and on huggingface.co, its layers and its width.
@@ -75,6 +77,9 @@ pub fn run(args: &Args, coevo: &Path) -> Result<()> {
     if wanted(Part::Training) {
         bench.training("contacts")?;
         bench.training("sites")?;
+    }
+    if wanted(Part::Added) {
+        bench.added()?;
     }
     Ok(())
 }
@@ -205,6 +210,19 @@ impl Bench<'_> {
         let peer =
             format!("PyTorch f32 (outputs differ by {output:.0e}, gradients by {gradient:.0e})");
         row(&format!("Training step, {network}"), (ours, String::new()), &peer, theirs);
+        Ok(())
+    }
+
+    fn added(&self) -> Result<()> {
+        println!("\n| Residues | ESM-2 650M alone | Contacts add | Sites add |");
+        println!("| --- | --- | --- | --- |");
+        for (length, runs) in [(100, 9), (256, 9), (1000, 1)] {
+            self.write_proteins(&[length])?;
+            let line = format!("{} in.fasta {runs}", LARGE.0);
+            let [alone, contacts, sites] = numbers(self.bench_program("network_cost", &line))?;
+            let [contacts, sites] = [contacts, sites].map(|both| 100.0 * (both / alone - 1.0));
+            println!("| {length} | {alone:.3} s | {contacts:.0}% | {sites:.0}% |");
+        }
         Ok(())
     }
 }

@@ -56,6 +56,6 @@ fn run(lab: &Lab, parts: &[&str], report: &mut Report) {
             lab.record(name, model, budget.trim(), labels, || measure(lab, model, network)),
         );
     }
-    report.text("Each network as `coevo train` makes it from scratch. Sites take two runs, as in docs/models.md.");
+    report.text("Each network as `coevo train` makes it from scratch.");
     report.table(&["Model", "Network", "Test set"], &["long L", "top 10", "AUPRC"], &rows);
 }
