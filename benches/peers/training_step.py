@@ -135,7 +135,10 @@ class Sites(Network):
 
         parts = [window(h, 7), attended, h]
         for at, size in enumerate(self.config["kernels"]):
-            weight, bias = self.file[f"{of}couplings{at}.weight"], self.file[f"{of}couplings{at}.bias"]
+            weight, bias = (
+                self.file[f"{of}couplings{at}.weight"],
+                self.file[f"{of}couplings{at}.bias"],
+            )
             responses = fn.conv1d(columns, weight.T[:, None], bias[0], padding=size // 2)
             parts.append(responses.max(-1).values.relu())
         x = leaky(self.norm(f"{of}shortcut.norm", self.linear(f"{of}shortcut", embedding)))
