@@ -20,6 +20,10 @@ pub fn read(source: Source) -> Result<Array2<f32>> {
 fn read_npy(mut source: Source) -> Result<Array2<f32>> {
     let mut bytes = Vec::new();
     source.read_to_end(&mut bytes)?;
+    // A matrix has a dictionary and a shape. Parsing deeper headers takes exponential time.
+    if npy_header(&bytes).filter(|byte| b"{([".contains(byte)).count() > 2 {
+        return Err(Error::content("its header is not that of a matrix of float32 or float64"));
+    }
     // The reader would reserve memory for whatever shape the header claims.
     let shape = Header::from_reader(&mut &bytes[..]).map_or(Vec::new(), |header| header.shape);
     if shape.iter().fold(1, |cells, &size| size.max(1).saturating_mul(cells)) > bytes.len() {
@@ -32,6 +36,13 @@ fn read_npy(mut source: Source) -> Result<Array2<f32>> {
         other => other,
     };
     matrix.map_err(|error| Error::content(format!("not a matrix of float32 or float64: {error}")))
+}
+
+/// The text of the header. Its length stands at byte 8, in two bytes in version 1 and later in four.
+fn npy_header(bytes: &[u8]) -> impl Iterator<Item = &u8> {
+    let start = if bytes.get(6) == Some(&1) { 10 } else { 12 };
+    let digits = bytes.iter().take(start).skip(8).rev();
+    bytes.iter().skip(start).take(digits.fold(0, |length, &byte| length << 8 | usize::from(byte)))
 }
 
 /// The numbers of a row of text.
@@ -102,6 +113,18 @@ mod tests {
         let header = "{'descr': '<f4', 'fortran_order': False, 'shape': (1000000, 1000000)}\n";
         let file = [b"\x93NUMPY\x01\0", &[header.len() as u8, 0][..], header.as_bytes()].concat();
         assert!(read(of(file)).unwrap_err().to_string().contains("too short"));
+    }
+
+    #[test]
+    fn brackets_are_refused_when_they_nest_in_the_header_and_not_among_the_values() {
+        let header = "{'d':{".repeat(30);
+        for start in [&b"\x93NUMPY\x01\0\xb4\0"[..], b"\x93NUMPY\x02\0\xb4\0\0\0"] {
+            let error = read(of([start, header.as_bytes()].concat())).unwrap_err();
+            assert!(error.to_string().contains("its header"), "{error}");
+        }
+        let (matrix, mut file) = (array![[f32::from_le_bytes(*b"{{([")]], Vec::new());
+        write_npy(&mut file, matrix.view()).unwrap();
+        assert_eq!(read(of(file)).unwrap(), matrix);
     }
 
     #[test]
