@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use coevo::device::Device;
 use coevo_benches::kernels::Work;
-use coevo_benches::random;
+use coevo_benches::{median, random};
 use coevo_nn::Backend;
 use coevo_nn::ops::Finish;
 use serde_json::{Value, json};
@@ -64,9 +64,7 @@ impl<'a> Report<'a> {
         };
         burst(1);
         let runs = (BURST / burst(1)).ceil() as usize;
-        let mut times = [(); BURSTS].map(|()| burst(runs));
-        times.sort_by(f64::total_cmp);
-        times[BURSTS / 2]
+        median((0..BURSTS).map(|_| burst(runs)).collect())
     }
 
     /// Times a kernel and prints its row. The row's JSON is returned, to take more fields.
