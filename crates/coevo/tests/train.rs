@@ -96,6 +96,19 @@ fn homologues_stay_on_one_side_of_the_split() {
 }
 
 #[test]
+fn mutants_are_learnt_from_and_never_validated_on() {
+    let sandbox = with_complexes();
+    let flags = "pdb --model esm --from contacts.weights --epochs 0.1 -o run --mutants";
+    let [[training, validation], with_two] = [0, 2].map(|mutants| {
+        sandbox.succeed(format!("train contacts {flags} {mutants}").split(' '));
+        examples(&sandbox, "run/contacts.safetensors", "distances")
+    });
+    assert_eq!(with_two, [3 * training, validation]);
+    let refusal = sandbox.fail(format!("train homodimer {flags} 1").split(' '));
+    assert!(refusal.contains("--mutants is for `coevo train contacts` only"), "{refusal}");
+}
+
+#[test]
 fn the_homodimer_network_learns_that_copies_lie_in_register() {
     let sandbox = with_complexes();
     let train =

@@ -10,6 +10,7 @@ mod distances;
 mod graphs;
 mod head;
 pub mod homodimer;
+mod mutants;
 mod network;
 mod training;
 

@@ -53,6 +53,10 @@ pub struct Args {
     /// Take at most this many proteins from each set, from as many clusters as possible
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
+    /// For contacts: also learn from this many copies of each chain with most residues replaced by
+    /// like ones, which stand for proteins that the language model does not know
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    mutants: u8,
     #[command(flatten)]
     pace: Pace,
     #[command(flatten)]
@@ -193,6 +197,10 @@ fn train<B: Backend>(backend: &B, args: &Args, console: &Console) -> Result<Exit
         *network == Network::Sites || *sites == Sites::default(),
         "--partner, --sets, --msa, --pssm, --freeze and --structure-from are for `coevo train sites` only"
     );
+    ensure!(
+        *network == Network::Contacts || args.mutants == 0,
+        "--mutants is for `coevo train contacts` only"
+    );
     let (name, usual_start) = match network {
         Network::Contacts => ("contacts", Start::Scratch),
         Network::Homodimer => ("homodimer", Start::Shipped),
@@ -205,6 +213,7 @@ fn train<B: Backend>(backend: &B, args: &Args, console: &Console) -> Result<Exit
         path: args.data.clone(),
         validation: args.validation.clone(),
         limit: args.limit,
+        mutants: args.mutants.into(),
         partner: sites.partner.into(),
         sets: sites.sets.clone(),
         alignments: sites.msa.clone(),

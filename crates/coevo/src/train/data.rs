@@ -36,6 +36,8 @@ pub struct Data {
     pub validation: Option<PathBuf>,
     /// The most proteins to take from each set. They come from as many clusters as they can.
     pub limit: Option<usize>,
+    /// How many [mutants](Chain::mutant) of each training chain the contact network also learns from.
+    pub mutants: usize,
     /// What the sites in a file of labels touch.
     pub partner: Partner,
     /// The label sets of a collection that are learnt from, or none for all.
@@ -135,8 +137,11 @@ impl Data {
             Form::Structures => structures::chains(path),
             Form::File => read_chains(path),
         })?;
-        Ok(chains
-            .filter_map(|chain| Some(Chain { sequence: chain.seq.into_bytes(), cb: chain.cb })))
+        let Split { training, validation } = chains
+            .filter_map(|chain| Some(Chain { sequence: chain.seq.into_bytes(), cb: chain.cb }));
+        let mutants = (0..self.mutants)
+            .flat_map(|number| training.iter().map(move |chain| chain.mutant(number)));
+        Ok(Split { training: training.iter().cloned().chain(mutants).collect(), validation })
     }
 
     /// Homodimers with known structure.
