@@ -16,7 +16,7 @@ use crate::residues::{BACKGROUND, index};
 
 /// Residues that can stand for each other. Glycine, proline and cysteine have no stand-in.
 const ALIKE: [&[u8]; 5] = [b"ILVMF", b"FYWH", b"KRQE", b"DENS", b"STAN"];
-/// The shares of its residues that a mutant may replace. At a half, ESM-2 650M still knows most families.
+/// The shares of its residues that a mutant may replace. At a half, ESM-2 still knows most folds.
 const REPLACED: Range<f64> = 0.7..1.0;
 
 impl Chain {
