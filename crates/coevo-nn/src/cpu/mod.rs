@@ -27,7 +27,7 @@ use fearless_simd::Level;
 use ndarray::{Array2, ArrayView2};
 
 use self::matrix::Matrix;
-use self::product::{Avx512, Format};
+use self::product::{ByteInstructions, Format};
 use crate::ops::Edges;
 use crate::{Backend, Storage};
 
@@ -50,21 +50,22 @@ pub struct Cpu {
     level: Level,
     format: Format,
     /// Present if frozen weights are bytes.
-    bytes: Option<Avx512>,
+    bytes: Option<ByteInstructions>,
 }
 
 impl Cpu {
-    /// The back end with this precision, or with `f32` on a processor without AVX-512 BF16.
+    /// The back end with this precision. `f32` stands in for bf16 on a processor without AVX-512
+    /// BF16, and for bytes on one without AVX2 or Arm's dot product.
     pub fn new(precision: Precision) -> Self {
-        let bytes = Avx512::detect().filter(|_| precision == Precision::Int8);
+        let bytes = ByteInstructions::available().next().filter(|_| precision == Precision::Int8);
         Self { level: lanes::level(), format: Format::nearest(precision), bytes }
     }
 
     /// The precision in use.
     pub fn precision(&self) -> Precision {
         match self.format {
+            _ if self.bytes.is_some() => Precision::Int8,
             Format::F32 => Precision::F32,
-            Format::Bf16(_) if self.bytes.is_some() => Precision::Int8,
             Format::Bf16(_) => Precision::Bf16,
         }
     }

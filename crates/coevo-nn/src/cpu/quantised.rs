@@ -13,21 +13,20 @@ use ndarray::ArrayView2;
 use rayon::prelude::*;
 
 use super::lanes::{LANES, ROUND, Vector, load, splat, starts, store};
-use super::product::{Format, PANEL, Panels};
+use super::product::{ByteInstructions, ByteProduct, Format, OFFSET, PANEL, Panels};
 use super::{Cpu, Matrix};
 use crate::Tensor;
 
-/// The instruction takes its left factor unsigned, so this is added to it.
-const OFFSET: i32 = 128;
 /// The bytes in a vector.
 const GROUP: usize = 4 * LANES;
 
-/// A frozen weight matrix.
+/// A frozen weight matrix. Its stored form is the same for all instructions.
 pub struct Quantised {
+    instructions: ByteInstructions,
     pub panels: Panels,
     /// What one step of each column's bytes stands for.
     steps: Vec<f32>,
-    /// What [`OFFSET`] adds to each column's sums, as the bits of an `i32`.
+    /// What the offset of the left bytes adds to each column's sums, as the bits of an `i32`.
     excess: Vec<f32>,
 }
 
@@ -43,7 +42,7 @@ fn in_words((inputs, outputs): (usize, usize)) -> (usize, usize) {
 }
 
 impl Quantised {
-    /// The bytes that [`Self::freeze`] gives: the steps, the excess, and then the panels.
+    /// The bytes that [`Self::freeze`] gives: the steps, the excess of [`OFFSET`], and then the panels.
     pub fn size(shape: (usize, usize)) -> usize {
         4 * (2 * shape.1.next_multiple_of(PANEL) + Panels::size(Format::F32, in_words(shape)))
     }
@@ -66,17 +65,37 @@ impl Quantised {
         [&steps, &excess, panels.words()].map(bytemuck::cast_slice::<f32, u8>).concat()
     }
 
-    pub fn from_bytes(mut bytes: bytes::Bytes, shape: (usize, usize)) -> Self {
+    pub fn from_bytes(
+        instructions: ByteInstructions,
+        mut bytes: bytes::Bytes,
+        shape: (usize, usize),
+    ) -> Self {
         let length = 4 * shape.1.next_multiple_of(PANEL);
-        let [steps, excess] =
+        let [steps, mut excess] =
             [(); 2].map(|()| bytemuck::pod_collect_to_vec(&bytes.split_to(length)));
-        Self { panels: Panels::from_bytes(Format::F32, bytes, in_words(shape)), steps, excess }
+        if instructions.offset() == 0 {
+            excess.fill(0.0);
+        }
+        let panels = Panels::from_bytes(Format::F32, bytes, in_words(shape));
+        Self { instructions, panels, steps, excess }
+    }
+
+    /// The left factor of a product with these weights.
+    pub fn input(&self, cpu: &Cpu, x: &Matrix) -> Rows {
+        cpu.quantise(x, self.instructions.offset())
+    }
+
+    /// Fills `sums`, whose rows are whole vectors, with the product of `left` and one panel.
+    pub fn multiply(&self, cpu: &Cpu, sums: &mut Matrix, left: &Rows, panel: usize) {
+        let (first, panel) = (panel * PANEL, self.panels.padded_panel(panel));
+        self.instructions.multiply(ByteProduct { sums, left: &left.words, panel });
+        dispatch!(cpu.level, simd => self.restore(simd, sums.values_mut(), &left.steps, first));
     }
 
     /// Replaces the whole-number `sums` of the columns from `first` on by the products that they
     /// stand for.
     #[inline(always)]
-    pub fn restore<S: Simd>(&self, simd: S, sums: &mut [f32], row_steps: &[f32], first: usize) {
+    fn restore<S: Simd>(&self, simd: S, sums: &mut [f32], row_steps: &[f32], first: usize) {
         let width = sums.len() / row_steps.len();
         for at in starts(width) {
             let excess: i32x16<S> = load(simd, &self.excess, first + at).bitcast();
@@ -91,11 +110,6 @@ impl Quantised {
 }
 
 impl Cpu {
-    /// The left factor of a product with [`Quantised`] weights.
-    pub(super) fn quantise_input(&self, x: &Matrix) -> Rows {
-        self.quantise(x, OFFSET)
-    }
-
     fn quantise(&self, x: &Matrix, offset: i32) -> Rows {
         let width = x.columns().next_multiple_of(GROUP);
         let (signs, stages) = (signs(width as u32), width.ilog2().min(8));

@@ -2,13 +2,13 @@
 
 use bytes::Bytes;
 use fearless_simd::{Simd, dispatch};
-use ndarray::{ArrayView2, ArrayViewMut2, Axis};
+use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 
 use super::attention_maps::Maps;
-use super::lanes::{gelu, load, starts, store};
+use super::lanes::{LANES, gelu, load, starts, store};
 use super::matrix::as_rows;
-use super::product::{Avx512, PANEL, Panels, Write, multiply_bytes};
+use super::product::{PANEL, Panels, Write};
 use super::quantised::{Quantised, Rows};
 use super::{Cpu, Matrix, Precision};
 use crate::Tensor;
@@ -17,7 +17,7 @@ use crate::ops::{Finish, Probe, Reduced, Sequences, Transformer};
 /// A weight matrix in the layout of the back end that took it up.
 pub enum Frozen {
     Floats(Panels),
-    Bytes(Avx512, Quantised),
+    Bytes(Quantised),
 }
 
 impl Transformer for Cpu {
@@ -48,7 +48,7 @@ impl Transformer for Cpu {
 
     fn frozen(&self, bytes: Bytes, shape: (usize, usize)) -> Frozen {
         match self.bytes {
-            Some(avx512) => Frozen::Bytes(avx512, Quantised::from_bytes(bytes, shape)),
+            Some(instructions) => Frozen::Bytes(Quantised::from_bytes(instructions, bytes, shape)),
             None => Frozen::Floats(Panels::from_bytes(self.format, bytes, shape)),
         }
     }
@@ -62,28 +62,29 @@ impl Transformer for Cpu {
         bias: &Matrix,
         finish: Finish<Matrix>,
     ) -> Matrix {
-        let (panels, Rows { words, steps }) = match weight {
+        let (panels, left) = match weight {
             Frozen::Floats(panels) => {
                 (panels, Rows { words: self.pack_rows(x), steps: Vec::new() })
             }
-            Frozen::Bytes(_, quantised) => (&quantised.panels, self.quantise_input(x)),
+            Frozen::Bytes(quantised) => (&quantised.panels, quantised.input(self, x)),
         };
         let mut y = Matrix::stale(x.rows(), panels.columns());
         let mut view = y.view_mut();
         let strips = view.axis_chunks_iter_mut(Axis(1), PANEL).into_par_iter().enumerate();
         strips.for_each(|(at, strip)| {
             // Summing in a dense scratch keeps the strip's far-apart rows from evicting each other.
-            let (first, width, panel) = (at * PANEL, strip.ncols(), panels.panel(at));
-            let mut sums = Matrix::stale(x.rows(), width);
+            let (first, width) = (at * PANEL, strip.ncols());
+            let mut sums = Matrix::stale(x.rows(), width.next_multiple_of(LANES));
             match weight {
-                Frozen::Floats(_) => self.format.multiply_panel(sums.view_mut(), &[words.view()], panel, Write::Replace),
-                Frozen::Bytes(avx512, quantised) => {
-                    multiply_bytes(*avx512, sums.view_mut(), words.view(), panel);
-                    dispatch!(self.level, simd => quantised.restore(simd, sums.values_mut(), &steps, first));
+                Frozen::Floats(_) => {
+                    let (out, left) =
+                        (sums.view_mut().slice_move(s![.., ..width]), left.words.view());
+                    self.format.multiply_panel(out, &[left], panels.panel(at), Write::Replace);
                 }
+                Frozen::Bytes(quantised) => quantised.multiply(self, &mut sums, &left, at),
             }
-            let (bias, sums) = (&bias.values()[first..first + width], sums.values());
-            dispatch!(self.level, simd => finish_strip(simd, strip, sums, bias, &finish, first));
+            let bias = &bias.values()[first..first + width];
+            dispatch!(self.level, simd => finish_strip(simd, strip, &sums, bias, &finish, first));
         });
         y
     }
@@ -111,13 +112,13 @@ impl Transformer for Cpu {
 fn finish_strip<S: Simd>(
     simd: S,
     mut strip: ArrayViewMut2<f32>,
-    sums: &[f32],
+    sums: &Matrix,
     bias: &[f32],
     finish: &Finish<Matrix>,
     first: usize,
 ) {
-    for (row, (y, sums)) in strip.outer_iter_mut().zip(sums.chunks_exact(bias.len())).enumerate() {
-        let y = y.into_slice().expect("a dense row");
+    for (row, y) in strip.outer_iter_mut().enumerate() {
+        let (y, sums) = (y.into_slice().expect("a dense row"), sums.row(row));
         let residual =
             if let Finish::Add(residual) = finish { &residual.row(row)[first..] } else { &[] };
         for at in starts(bias.len()) {

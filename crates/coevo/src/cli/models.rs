@@ -31,7 +31,7 @@ pub struct Options {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum PrecisionFlag {
-    /// int8 in the language model and bf16 elsewhere, where the processor has them; else f32
+    /// int8 in the language model and bf16 elsewhere, with f32 for one that the processor lacks
     Auto,
     /// bf16 where the processor has it, else f32
     Bf16,

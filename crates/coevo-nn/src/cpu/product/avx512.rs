@@ -1,12 +1,10 @@
-//! Products on AVX-512: of bf16 values with `f32` sums, which no mature crate has, and with the same
-//! loop, of bytes with `i32` sums.
+//! Products of bf16 values with `f32` sums on AVX-512, which no mature crate has.
 #![expect(unsafe_code, reason = "the instructions are chosen at run time and take raw pointers")]
 
 use std::arch::x86_64::{
-    __m512, __m512i, _MM_HINT_T1, _mm_prefetch, _mm512_add_epi32, _mm512_add_ps,
-    _mm512_castsi512_ps, _mm512_cvtne2ps_pbh, _mm512_dpbf16_ps, _mm512_dpbusd_epi32,
-    _mm512_loadu_ps, _mm512_mask_storeu_ps, _mm512_maskz_loadu_ps, _mm512_permutexvar_epi16,
-    _mm512_set1_ps, _mm512_setzero_ps,
+    __m512, __m512i, _MM_HINT_T1, _mm_prefetch, _mm512_add_ps, _mm512_castsi512_ps,
+    _mm512_cvtne2ps_pbh, _mm512_dpbf16_ps, _mm512_loadu_ps, _mm512_mask_storeu_ps,
+    _mm512_maskz_loadu_ps, _mm512_permutexvar_epi16, _mm512_set1_ps, _mm512_setzero_ps,
 };
 use std::array::from_fn;
 use std::slice::from_raw_parts_mut;
@@ -24,7 +22,6 @@ pub struct Avx512(());
 impl Avx512 {
     pub fn detect() -> Option<Self> {
         let found = is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("avx512bw");
-        let found = found && is_x86_feature_detected!("avx512vnni");
         found.then_some(Self(()))
     }
 
@@ -38,9 +35,8 @@ impl Avx512 {
         unsafe { pack_pair(rows, words) }
     }
 
-    /// `(lefts₁ ‖ lefts₂ ‖ …)·panel`, for a panel of up to 64 columns. With `BYTES`, a word is four
-    /// bytes, unsigned on the left and signed on the right, and `out` holds the bits of `i32`.
-    pub fn multiply<const BYTES: bool>(
+    /// `(lefts₁ ‖ lefts₂ ‖ …)·panel`, for a panel of up to 64 columns.
+    pub fn multiply(
         self,
         out: ArrayViewMut2<f32>,
         lefts: &[ArrayView2<f32>],
@@ -51,10 +47,10 @@ impl Avx512 {
         unsafe {
             // At most 24 of the 32 registers hold sums.
             match out.ncols().div_ceil(LANES) {
-                1 => multiply::<8, 1, BYTES>(out, lefts, panel, write),
-                2 => multiply::<8, 2, BYTES>(out, lefts, panel, write),
-                3 => multiply::<8, 3, BYTES>(out, lefts, panel, write),
-                _ => multiply::<6, 4, BYTES>(out, lefts, panel, write),
+                1 => multiply::<8, 1>(out, lefts, panel, write),
+                2 => multiply::<8, 2>(out, lefts, panel, write),
+                3 => multiply::<8, 3>(out, lefts, panel, write),
+                _ => multiply::<6, 4>(out, lefts, panel, write),
             }
         }
     }
@@ -68,7 +64,7 @@ fn first_lanes(count: usize) -> u16 {
 /// The values from `at` on, with zeros past the end. Only a short last vector is masked, since
 /// masked accesses to main memory were measured to be several times slower on Zen 5.
 #[inline]
-#[target_feature(enable = "avx512bf16,avx512bw,avx512vnni")]
+#[target_feature(enable = "avx512bf16,avx512bw")]
 fn load(values: &[f32], at: usize) -> __m512 {
     let rest = values.get(at..).unwrap_or_default();
     match rest.first_chunk::<LANES>() {
@@ -82,7 +78,7 @@ fn load(values: &[f32], at: usize) -> __m512 {
 
 /// Writes as many lanes as fit from `at` on.
 #[inline]
-#[target_feature(enable = "avx512bf16,avx512bw,avx512vnni")]
+#[target_feature(enable = "avx512bf16,avx512bw")]
 fn store(vector: __m512, words: &mut [f32], at: usize) {
     let rest = &mut words[at..];
     match rest.first_chunk_mut::<LANES>() {
@@ -94,7 +90,7 @@ fn store(vector: __m512, words: &mut [f32], at: usize) {
     }
 }
 
-#[target_feature(enable = "avx512bf16,avx512bw,avx512vnni")]
+#[target_feature(enable = "avx512bf16,avx512bw")]
 fn pack_across(values: ArrayView2<f32>, mut words: ArrayViewMut2<f32>) {
     assert_eq!(words.dim(), (values.nrows(), values.ncols().div_ceil(2)));
     let pack = |values: &[f32], words: &mut [f32]| {
@@ -113,7 +109,7 @@ fn pack_across(values: ArrayView2<f32>, mut words: ArrayViewMut2<f32>) {
     }
 }
 
-#[target_feature(enable = "avx512bf16,avx512bw,avx512vnni")]
+#[target_feature(enable = "avx512bf16,avx512bw")]
 fn pack_pair([low, high]: [&[f32]; 2], words: &mut [f32]) {
     let interleave: __m512i = cast(from_fn::<u16, 32, _>(|at| (at / 2 + at % 2 * LANES) as u16));
     for at in starts(words.len()) {
@@ -123,8 +119,8 @@ fn pack_pair([low, high]: [&[f32]; 2], words: &mut [f32]) {
 }
 
 /// Goes down `out` in tiles of `ROWS` rows and `VECTORS` registers, each summed in registers.
-#[target_feature(enable = "avx512bf16,avx512bw,avx512vnni")]
-fn multiply<const ROWS: usize, const VECTORS: usize, const BYTES: bool>(
+#[target_feature(enable = "avx512bf16,avx512bw")]
+fn multiply<const ROWS: usize, const VECTORS: usize>(
     mut out: ArrayViewMut2<f32>,
     lefts: &[ArrayView2<f32>],
     panel: ArrayView2<f32>,
@@ -172,10 +168,7 @@ fn multiply<const ROWS: usize, const VECTORS: usize, const BYTES: bool>(
                     // SAFETY: `left` starts a column of its view, and the offset is that of a row.
                     let word = _mm512_set1_ps(unsafe { *left.offset(offset) });
                     for (sum, words) in sums.iter_mut().zip(words) {
-                        *sum = match BYTES {
-                            true => cast(_mm512_dpbusd_epi32(cast(*sum), cast(word), cast(words))),
-                            false => _mm512_dpbf16_ps(*sum, cast(word), cast(words)),
-                        };
+                        *sum = _mm512_dpbf16_ps(*sum, cast(word), cast(words));
                     }
                 }
                 left = left.wrapping_offset(depth_step);
@@ -189,11 +182,7 @@ fn multiply<const ROWS: usize, const VECTORS: usize, const BYTES: bool>(
                 unsafe { from_raw_parts_mut(out.offset((top + row) as isize * out_step), columns) };
             for (vector, mut sum) in sums.into_iter().enumerate() {
                 if write == Write::Add {
-                    let earlier = load(target, vector * LANES);
-                    sum = match BYTES {
-                        true => cast(_mm512_add_epi32(cast(sum), cast(earlier))),
-                        false => _mm512_add_ps(sum, earlier),
-                    };
+                    sum = _mm512_add_ps(sum, load(target, vector * LANES));
                 }
                 store(sum, target, vector * LANES);
             }

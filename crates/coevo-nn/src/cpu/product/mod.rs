@@ -6,12 +6,14 @@
 
 #[cfg_attr(not(all(target_arch = "x86_64", feature = "avx512")), path = "no_avx512.rs")]
 mod avx512;
+mod bytes;
 mod operands;
 mod single;
 
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
 
 pub use self::avx512::Avx512;
+pub use self::bytes::{ByteInstructions, ByteProduct, OFFSET};
 pub use self::operands::{Left, PANEL, Panels};
 use super::Precision;
 use super::matrix::cut;
@@ -92,7 +94,7 @@ impl Format {
     ) {
         in_passes(out, lefts, panel, write, |out, lefts, panel, write| match self {
             Self::F32 => single::multiply(out, lefts, panel, write),
-            Self::Bf16(avx512) => avx512.multiply::<false>(out, lefts, panel, write),
+            Self::Bf16(avx512) => avx512.multiply(out, lefts, panel, write),
         });
     }
 
@@ -134,18 +136,6 @@ impl Format {
     ) {
         self.multiply(out, &[Left::new(self, a).view()], &Panels::new(self, b), write);
     }
-}
-
-/// `left·panel` for words of four bytes, unsigned on the left. `out` takes the bits of `i32` sums.
-pub fn multiply_bytes(
-    avx512: Avx512,
-    out: ArrayViewMut2<f32>,
-    left: ArrayView2<f32>,
-    panel: ArrayView2<f32>,
-) {
-    in_passes(out, &[left], panel, Write::Replace, |out, lefts, panel, write| {
-        avx512.multiply::<true>(out, lefts, panel, write)
-    });
 }
 
 /// Cuts a product into passes of at most [`DEPTH`] words.

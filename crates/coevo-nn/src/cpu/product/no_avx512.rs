@@ -21,7 +21,7 @@ impl Avx512 {
         match self {}
     }
 
-    pub fn multiply<const BYTES: bool>(
+    pub fn multiply(
         self,
         _: ArrayViewMut2<f32>,
         _: &[ArrayView2<f32>],

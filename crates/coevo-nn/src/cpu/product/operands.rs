@@ -111,11 +111,16 @@ impl Panels {
         self.columns
     }
 
+    /// The words of one panel, with the zeros that fill its rows.
+    pub fn padded_panel(&self, at: usize) -> &[f32] {
+        let size = self.depth * stride(self.columns);
+        &self.words()[at * size..][..size]
+    }
+
     /// The words of one panel, as depth × columns.
     pub fn panel(&self, at: usize) -> ArrayView2<'_, f32> {
-        let stride = stride(self.columns);
-        let shape = (self.depth, PANEL.min(self.columns - at * PANEL)).strides((stride, 1));
-        ArrayView2::from_shape(shape, &self.words()[at * self.depth * stride..])
+        let shape = (self.depth, PANEL.min(self.columns - at * PANEL));
+        ArrayView2::from_shape(shape.strides((stride(self.columns), 1)), self.padded_panel(at))
             .expect("the words hold every panel")
     }
 }
