@@ -87,15 +87,26 @@ impl Format {
     /// `(lefts₁ ‖ lefts₂ ‖ …)·panel`, all in words. The `lefts` have one shape and one layout.
     pub fn multiply_panel(
         self,
-        out: ArrayViewMut2<f32>,
+        mut out: ArrayViewMut2<f32>,
         lefts: &[ArrayView2<f32>],
         panel: ArrayView2<f32>,
-        write: Write,
+        mut write: Write,
     ) {
-        in_passes(out, lefts, panel, write, |out, lefts, panel, write| match self {
-            Self::F32 => single::multiply(out, lefts, panel, write),
-            Self::Bf16(avx512) => avx512.multiply(out, lefts, panel, write),
-        });
+        let mut pass = |lefts: &[ArrayView2<f32>], panel: ArrayView2<f32>| {
+            match self {
+                Self::F32 => single::multiply(out.view_mut(), lefts, panel, write),
+                Self::Bf16(avx512) => avx512.multiply(out.view_mut(), lefts, panel, write),
+            }
+            write = Write::Add;
+        };
+        if panel.nrows() <= DEPTH {
+            return pass(lefts, panel);
+        }
+        for (left, panel) in lefts.iter().zip(panel.axis_chunks_iter(Axis(0), lefts[0].ncols())) {
+            for depth in cut(0..left.ncols(), DEPTH) {
+                pass(&[left.slice(s![.., depth.clone()])], panel.slice(s![depth, ..]));
+            }
+        }
     }
 
     /// [`Self::multiply_panel`] for every panel of the right factor.
@@ -135,30 +146,6 @@ impl Format {
         write: Write,
     ) {
         self.multiply(out, &[Left::new(self, a).view()], &Panels::new(self, b), write);
-    }
-}
-
-/// Cuts a product into passes of at most [`DEPTH`] words.
-fn in_passes(
-    mut out: ArrayViewMut2<f32>,
-    lefts: &[ArrayView2<f32>],
-    panel: ArrayView2<f32>,
-    mut write: Write,
-    pass: impl Fn(ArrayViewMut2<f32>, &[ArrayView2<f32>], ArrayView2<f32>, Write),
-) {
-    if panel.nrows() <= DEPTH {
-        return pass(out, lefts, panel, write);
-    }
-    for (left, panel) in lefts.iter().zip(panel.axis_chunks_iter(Axis(0), lefts[0].ncols())) {
-        for depth in cut(0..left.ncols(), DEPTH) {
-            pass(
-                out.view_mut(),
-                &[left.slice(s![.., depth.clone()])],
-                panel.slice(s![depth, ..]),
-                write,
-            );
-            write = Write::Add;
-        }
     }
 }
 
